@@ -1,0 +1,1 @@
+"""The `ast` index: names, data flow, the call graph and array flow."""

@@ -1,0 +1,1 @@
+"""Findings, operation specs and the loader of the rule book."""

@@ -1,0 +1,1 @@
+"""Flags and one module for each mode: the only place that prints or exits."""

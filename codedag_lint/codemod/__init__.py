@@ -1,0 +1,1 @@
+"""The libcst pass: rewrites and the imports that they need."""

@@ -1,0 +1,1 @@
+"""The lint run: discovery, config, suppression, cache and fixing."""
