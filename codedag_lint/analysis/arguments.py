@@ -1,0 +1,50 @@
+"""Matches the arguments of a call to parameters."""
+
+import ast
+from collections.abc import Sequence
+
+from codedag_lint.analysis import trees
+from codedag_lint.analysis.scopes import Scope
+
+
+def has_unpacking(call: ast.Call) -> bool:
+    """Whether `*args` or `**kwargs` may supply arguments that are not written out."""
+    return any(isinstance(arg, ast.Starred) for arg in call.args) or any(
+        keyword.arg is None for keyword in call.keywords
+    )
+
+
+def by_name(call: ast.Call, names: Sequence[str]) -> dict[str, ast.expr]:
+    """The arguments that are written out, given the names of the positional parameters."""
+    found = {}
+    for name, arg in zip(names, call.args, strict=False):
+        if isinstance(arg, ast.Starred):
+            break
+        found[name] = arg
+    found.update((keyword.arg, keyword.value) for keyword in call.keywords if keyword.arg)
+    return found
+
+
+def positional_names(function: Scope) -> list[str]:
+    assert isinstance(function.node, trees.Function)
+    return [arg.arg for arg in (*function.node.args.posonlyargs, *function.node.args.args)]
+
+
+def default_of(function: Scope, name: str) -> ast.expr | None:
+    assert isinstance(function.node, trees.Function)
+    args = function.node.args
+    defaults: dict[str, ast.expr | None] = dict(
+        zip(reversed(positional_names(function)), reversed(args.defaults), strict=False)
+    )
+    defaults.update(zip((arg.arg for arg in args.kwonlyargs), args.kw_defaults, strict=True))
+    return defaults.get(name)
+
+
+def is_decorated(function: Scope, *names: str) -> bool:
+    return any(trees.last_name(decorator) in names for decorator in function.decorators)
+
+
+def is_method(function: Scope) -> bool:
+    """Whether the first parameter is the instance or the class."""
+    in_class = function.parent is not None and function.parent.is_class
+    return function.is_function and in_class and not is_decorated(function, "staticmethod")

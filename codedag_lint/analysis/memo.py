@@ -1,0 +1,53 @@
+"""Memoisation for analyses that recurse over code, which may itself be recursive."""
+
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import TypeVar
+
+from codedag_lint.analysis.scopes import Scope
+
+_Key = TypeVar("_Key", bound=Hashable)
+_Result = TypeVar("_Result")
+
+#: How many questions may be open at once. It keeps any chain of values within Python's stack.
+MAX_DEPTH = 80
+
+
+def remembered(
+    unknown: _Result,
+) -> Callable[[Callable[[_Key, Scope], _Result]], Callable[[_Key, Scope], _Result]]:
+    """Caches `function(key, scope)` on the module. A cycle or too long a chain gives `unknown`."""
+
+    def decorate(function: Callable[[_Key, Scope], _Result]) -> Callable[[_Key, Scope], _Result]:
+        @wraps(function)
+        def answer(key: _Key, scope: Scope) -> _Result:
+            memo: dict[_Key, _Result] = scope.module.memo[function]
+            if key in memo:
+                return memo[key]
+            project = scope.module.project
+            if project.depth >= MAX_DEPTH:
+                return unknown
+            memo[key] = unknown
+            project.depth += 1
+            try:
+                result = memo[key] = function(key, scope)
+            finally:
+                project.depth -= 1
+            return result
+
+        return answer
+
+    return decorate
+
+
+def per_scope(function: Callable[[Scope], _Result]) -> Callable[[Scope], _Result]:
+    """Caches a function of a scope that never needs its own result."""
+
+    @wraps(function)
+    def answer(scope: Scope) -> _Result:
+        memo: dict[Scope, _Result] = scope.module.memo[function]
+        if scope not in memo:
+            memo[scope] = function(scope)
+        return memo[scope]
+
+    return answer

@@ -1,0 +1,187 @@
+"""The files that one run has opened, and what the findings of each depend on."""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from codedag_lint.analysis.layout import LIBRARIES, Layout, is_project_root, layout_of
+from codedag_lint.analysis.reading import read_source
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.source import SourceError, SourceFile
+from codedag_lint.analysis.words import WordIndex
+
+#: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
+_HELD_TEXT = 4_500_000
+
+
+class Footprint(NamedTuple):
+    #: Paths whose content, or absence, the findings depend on.
+    files: frozenset[Path]
+    #: Arguments of `Project.mentions` whose answers the findings depend on.
+    searches: frozenset[tuple[Path, str]]
+
+
+class Module:
+    """One file. It reaches other files only through its own methods, which record the fact."""
+
+    def __init__(self, project: Project, source: SourceFile) -> None:
+        self.project = project
+        self.source = source
+        self.path = source.path
+        self.scope = Scope(self, source.tree, None)
+        self.memo: defaultdict[object, dict[Any, Any]] = defaultdict(dict)
+        self.touched: set[Path] = set()
+        self.searches: set[tuple[Path, str]] = set()
+
+    @cached_property
+    def scopes(self) -> list[Scope]:
+        return list(self.scope.walk())
+
+    @cached_property
+    def layout(self) -> Layout:
+        self.touched.add(self.path.with_name("__init__.py"))
+        return self.project.layout(self.path.parent)
+
+    @cached_property
+    def name(self) -> str:
+        """The dotted name under which the file is imported."""
+        stem = () if self.path.stem == "__init__" else (self.path.stem,)
+        return ".".join(self.layout.package + stem)
+
+    @cached_property
+    def may_bind_outwards(self) -> bool:
+        return any(sign in self.source.text for sign in ("global", "nonlocal", ":="))
+
+    def open(self, path: Path) -> Module | None:
+        """Another file, or None if it cannot be read: that is a finding of its own."""
+        self.touched.add(path)
+        try:
+            return self.project.load(path)
+        except SourceError:
+            return None
+
+    def locate(self, folder: Path, name: str) -> Path | None:
+        """The file of the module or package `name` in `folder`, or a namespace package's folder."""
+        found, probed = self.project.locate(folder, name)
+        self.touched.update(probed)
+        return found
+
+    def locate_top(self, name: str) -> Path | None:
+        """Where `import name` leads, or None if that is outside the project."""
+        layout = self.layout
+        own = layout.package[:1] == (name,)
+        if name in LIBRARIES:
+            shadow = None if own or layout.installed else self.locate(layout.base, name)
+            vendored_library = shadow is not None and shadow.name == "__init__.py"
+            return shadow if shadow and shadow.suffix == ".py" and not vendored_library else None
+        if layout.installed and not own:
+            return None
+        namespace = None
+        for root in layout.import_roots:
+            found = self.locate(root, name)
+            if found and found.suffix == ".py" and found != self.path:
+                return found
+            if found and (own or found.suffix != ".py"):
+                namespace = namespace or found
+        return namespace
+
+    def mentioning(self, word: str) -> list[Path]:
+        """The project's other Python files in which `word` stands."""
+        self.searches.add((self.layout.root, word))
+        return [path for path in self.project.mentions(self.layout.root, word) if path != self.path]
+
+
+class Project:
+    def __init__(self, search_paths: Sequence[Path] = ()) -> None:
+        self.search_paths = tuple(search_paths)
+        #: How many memoised questions are open.
+        self.depth = 0
+        self._given: dict[Path, SourceFile] = {}
+        self._sources: dict[Path, SourceFile | SourceError] = {}
+        self._modules: dict[Path, Module] = {}
+        self._held = 0
+        self._layouts: dict[Path, Layout] = {}
+        self._located: dict[tuple[Path, str], tuple[Path | None, tuple[Path, ...]]] = {}
+        self._words: dict[Path, WordIndex] = {}
+
+    def load(self, path: Path) -> Module:
+        """The module at an absolute path. Raises SourceError."""
+        if path not in self._modules:
+            source = self._given.get(path) or self._sources.get(path) or self._read(path)
+            if isinstance(source, SourceError):
+                raise source
+            self._modules[path] = Module(self, source)
+        return self._modules[path]
+
+    def _read(self, path: Path) -> SourceFile | SourceError:
+        try:
+            source = self._sources[path] = read_source(path)
+            self._held += len(source.text)
+        except SourceError as error:
+            self._sources[path] = error
+        return self._sources[path]
+
+    def add(self, source: SourceFile) -> Module:
+        """Uses `source` in place of what is on disk at its path."""
+        known = self._modules.get(source.path)
+        if known and known.source.text == source.text:
+            return known
+        if known or source.path in self._sources:
+            # Anything worked out so far may rest on the old text.
+            self._held += sum(len(each.source.text) for each in self._modules.values()) // 4
+            self._modules.clear()
+        self._given[source.path] = source
+        self._held += len(source.text)
+        return self.load(source.path)
+
+    def trim(self) -> None:
+        """Frees all trees if too many are held. No module may be kept across this call."""
+        if self._held > _HELD_TEXT:
+            self._given = {path: s for path, s in self._given.items() if not _is_on_disk(s)}
+            self._sources.clear()
+            self._modules.clear()
+            self._held = 0
+            gc.collect()
+
+    def footprint(self, module: Module) -> Footprint:
+        files, searches, pending = {module.path}, set(), [module]
+        for each in pending:
+            searches |= each.searches
+            new = each.touched - files
+            files |= new
+            pending += [self._modules[path] for path in new if path in self._modules]
+        return Footprint(frozenset(files), frozenset(searches))
+
+    def layout(self, folder: Path) -> Layout:
+        if folder not in self._layouts:
+            self._layouts[folder] = layout_of(folder, self.search_paths)
+        return self._layouts[folder]
+
+    def locate(self, folder: Path, name: str) -> tuple[Path | None, tuple[Path, ...]]:
+        """What `name` is in `folder`, and the paths that decided it."""
+        if (folder, name) not in self._located:
+            package, file = folder / name, folder / f"{name}.py"
+            is_folder = os.path.isdir(package)
+            probed = (package / "__init__.py", file, package) if is_folder else (file, package)
+            found = next(filter(os.path.isfile, probed[:-1]), package if is_folder else None)
+            self._located[folder, name] = found, probed
+        return self._located[folder, name]
+
+    def mentions(self, root: Path, word: str) -> tuple[Path, ...]:
+        if root not in self._words:
+            whole = is_project_root(root, self.search_paths) or (root / "__init__.py").is_file()
+            self._words[root] = WordIndex(root, packages_only=not whole)
+        return self._words[root].files(word)
+
+
+def _is_on_disk(source: SourceFile) -> bool:
+    try:
+        return source.path.read_bytes() == source.text.encode(errors="replace")
+    except OSError:
+        return False

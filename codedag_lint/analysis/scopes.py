@@ -1,0 +1,258 @@
+"""Scopes and the names that they bind, by Python's own rules. Everything is built on demand."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from codedag_lint.analysis import trees
+
+if TYPE_CHECKING:
+    from codedag_lint.analysis.project import Module
+
+_Node = TypeVar("_Node", bound=ast.AST)
+
+
+class How(Enum):
+    IMPORT = auto()
+    DEFINITION = auto()
+    PARAMETER = auto()
+    ASSIGNMENT = auto()
+    AUGMENTED = auto()
+    LOOP = auto()
+    WITH = auto()
+    OTHER = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Binding:
+    """One place where a name gets a value."""
+
+    name: str
+    how: How
+    #: The target name, import alias, parameter or definition.
+    node: ast.AST
+    #: The scope that contains the node, which under `global` is not the one that owns the name.
+    scope: Scope
+    #: What is assigned, iterated over or entered. For an import or `+=`, the statement.
+    value: ast.AST | None = None
+    #: The way into `value` when it is unpacked. None stands for an index that is not known.
+    indices: tuple[int | None, ...] = ()
+
+
+class Scope:
+    """A module, class, function, lambda or comprehension."""
+
+    def __init__(self, module: Module, node: trees.ScopeNode, parent: Scope | None) -> None:
+        self.module = module
+        self.node = node
+        self.parent = parent
+        self.is_function = isinstance(node, trees.Function)
+        self.is_class = isinstance(node, ast.ClassDef)
+        self.is_comprehension = isinstance(node, trees.Comprehension)
+        self.name: str = getattr(node, "name", "<lambda>" if self.is_function else "")
+
+    def __repr__(self) -> str:
+        return f"<Scope {self.qualified_name or self.module.path.name}>"
+
+    @cached_property
+    def qualified_name(self) -> str:
+        outer = self.parent.qualified_name if self.parent else ""
+        return ".".join(filter(None, (outer, self.name)))
+
+    @cached_property
+    def _groups(self) -> dict[type, list[ast.AST]]:
+        return trees.group_by_type(trees.inside(self.node))
+
+    def nodes(self, kind: type[_Node]) -> list[_Node]:
+        """This scope's own nodes of one type, in no particular order."""
+        return self._groups.get(kind) or []  # type: ignore[return-value]
+
+    @cached_property
+    def children(self) -> dict[ast.AST, Scope]:
+        nested = [node for kind in trees.NESTED_SCOPES for node in self.nodes(kind)]
+        return {node: Scope(self.module, node, self) for node in nested}
+
+    def walk(self) -> Iterator[Scope]:
+        """This scope and all that are nested in it."""
+        pending = [self]
+        while pending:
+            scope = pending.pop()
+            yield scope
+            pending += scope.children.values()
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        """The parent of each of this scope's own nodes."""
+        pending = trees.inside(self.node)
+        parents: dict[ast.AST, ast.AST] = dict.fromkeys(pending, self.node)
+        for node in pending:
+            for child in trees.children(node):
+                parents[child] = node
+                pending.append(child)
+        return parents
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The nodes around `node`, innermost first, ending with the scope's own."""
+        while node is not self.node:
+            node = self.parents[node]
+            yield node
+
+    @property
+    def host(self) -> Scope:
+        """This scope or, for a comprehension, the scope that runs it."""
+        return self.parent.host if self.is_comprehension and self.parent else self
+
+    @property
+    def decorators(self) -> list[ast.expr]:
+        return getattr(self.node, "decorator_list", [])
+
+    @cached_property
+    def results(self) -> list[ast.expr]:
+        """What a function returns."""
+        if isinstance(self.node, ast.Lambda):
+            return [self.node.body]
+        return [node.value for node in self.nodes(ast.Return) if node.value]
+
+    @cached_property
+    def bindings(self) -> dict[str, list[Binding]]:
+        """The bindings written in this scope, by name."""
+        table: dict[str, list[Binding]] = {}
+        for binding in _bindings(self):
+            table.setdefault(binding.name, []).append(binding)
+        return table
+
+    @cached_property
+    def binding_at(self) -> dict[ast.AST, Binding]:
+        return {each.node: each for bindings in self.bindings.values() for each in bindings}
+
+    @cached_property
+    def _globals(self) -> set[str]:
+        return {name for node in self.nodes(ast.Global) for name in node.names}
+
+    @cached_property
+    def _nonlocals(self) -> set[str]:
+        if self.is_comprehension:
+            return {node.target.id for node in self.nodes(ast.NamedExpr)}
+        return {name for node in self.nodes(ast.Nonlocal) for name in node.names}
+
+    @cached_property
+    def inner_bindings(self) -> dict[str, list[Binding]]:
+        """Bindings of this scope's names made from inside, by `global`, `nonlocal` or `:=`."""
+        table: dict[str, list[Binding]] = {}
+        if self.module.may_bind_outwards:
+            for inner in self.walk():
+                for name in sorted(inner._globals | inner._nonlocals) if inner is not self else ():
+                    if name in inner.bindings and inner.owner(name) is self:
+                        table.setdefault(name, []).extend(inner.bindings[name])
+        return table
+
+    def owner(self, name: str) -> Scope:
+        """The scope whose variable `name` means here. A name bound nowhere is the module's."""
+        scope = self
+        while scope.parent is not None:
+            if scope is self or not scope.is_class:
+                if name in scope._globals:
+                    break
+                if name in scope.bindings and name not in scope._nonlocals:
+                    return scope
+            if scope.is_comprehension and name in scope._nonlocals:
+                host = scope.host
+                if name not in host._globals and name not in host._nonlocals:
+                    return host
+            scope = scope.parent
+        return self.module.scope
+
+    def all_bindings(self, name: str) -> list[Binding]:
+        """Every binding of a name that this scope owns."""
+        own = self.bindings.get(name, [])
+        inner = self.inner_bindings.get(name)
+        return own + inner if inner else own
+
+    @cached_property
+    def captured(self) -> dict[str, list[tuple[ast.Name, Scope]]]:
+        """Where nested scopes mention this scope's variables."""
+        table: dict[str, list[tuple[ast.Name, Scope]]] = {}
+        for inner in self.walk():
+            for name in inner.nodes(ast.Name) if inner is not self else ():
+                if name.id in self.bindings and inner.owner(name.id) is self:
+                    table.setdefault(name.id, []).append((name, inner))
+        return table
+
+
+def _targets(
+    scope: Scope,
+    target: ast.expr,
+    how: How,
+    value: ast.AST | None,
+    indices: tuple[int | None, ...] = (),
+) -> Iterator[Binding]:
+    if isinstance(target, ast.Name):
+        yield Binding(target.id, how, target, scope, value, indices)
+    elif isinstance(target, ast.Starred):
+        yield from _targets(scope, target.value, How.OTHER, None)
+    elif isinstance(target, ast.Tuple | ast.List):
+        after_star = False
+        for index, element in enumerate(target.elts):
+            yield from _targets(
+                scope, element, how, value, (*indices, None if after_star else index)
+            )
+            after_star = after_star or isinstance(element, ast.Starred)
+
+
+def _bindings(scope: Scope) -> Iterator[Binding]:
+    if isinstance(scope.node, trees.Function):
+        for arg in trees.parameters(scope.node):
+            yield Binding(arg.arg, How.PARAMETER, arg, scope)
+    elif isinstance(scope.node, trees.Comprehension):
+        first = scope.node.generators[0]
+        yield from _targets(scope, first.target, How.LOOP, first.iter)
+    for kind, nodes in scope._groups.items():
+        if kind in _BINDERS:
+            for node in nodes:
+                yield from _bound_by(scope, node)
+
+
+_BINDERS = frozenset({
+    ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr, ast.For, ast.AsyncFor,
+    ast.comprehension, ast.withitem, ast.Import, ast.ImportFrom, ast.FunctionDef,
+    ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar,
+    ast.MatchMapping,
+})  # fmt: skip
+
+
+def _bound_by(scope: Scope, node: ast.AST) -> Iterator[Binding]:
+    match node:
+        case ast.Assign():
+            for target in node.targets:
+                yield from _targets(scope, target, How.ASSIGNMENT, node.value)
+        case ast.AnnAssign() | ast.NamedExpr() if node.value:
+            yield from _targets(scope, node.target, How.ASSIGNMENT, node.value)
+        case ast.AugAssign():
+            yield from _targets(scope, node.target, How.AUGMENTED, node)
+        case ast.For() | ast.AsyncFor() | ast.comprehension():
+            yield from _targets(scope, node.target, How.LOOP, node.iter)
+        case ast.withitem() if node.optional_vars:
+            yield from _targets(scope, node.optional_vars, How.WITH, node.context_expr)
+        case ast.Import() | ast.ImportFrom():
+            for alias in node.names:
+                name = alias.asname or alias.name.partition(".")[0]
+                yield Binding(name, How.IMPORT, alias, scope, node)
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            yield Binding(node.name, How.DEFINITION, node, scope)
+        case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar() if node.name:
+            yield Binding(node.name, How.OTHER, node, scope)
+        case ast.MatchMapping() if node.rest:
+            yield Binding(node.rest, How.OTHER, node, scope)
+
+
+def value_scope(binding: Binding) -> Scope:
+    """The scope in which `binding.value` is evaluated."""
+    node, parent = binding.scope.node, binding.scope.parent
+    if parent and isinstance(node, trees.Comprehension):
+        return parent if binding.value is node.generators[0].iter else binding.scope
+    return binding.scope

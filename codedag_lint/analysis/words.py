@@ -1,0 +1,65 @@
+"""Which files of a project mention a word: the quick way to its callers and importers."""
+
+import os
+import string
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+#: Files past this count, the deepest first, are not searched.
+MAX_FILES = 10_000
+_MAX_BYTES = 4_000_000
+_SKIPPED = frozenset({"__pycache__", "build", "dist", "node_modules", "site-packages"})
+_WORD_BYTES = (string.ascii_letters + string.digits + "_").encode() + bytes(range(128, 256))
+_ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256))
+# A folder of images holds no code, and listing a million of them would take seconds.
+_MAX_OTHER_ENTRIES = 2_000
+
+
+def _python_files(root: Path, packages_only: bool) -> Iterator[str]:
+    folders = [str(root)]
+    count = 0
+    for folder in folders:
+        files, below, others = [], [], 0
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.name.endswith(".py") and entry.is_file():
+                        files.append(entry.path)
+                        continue
+                    others += 1
+                    if others > _MAX_OTHER_ENTRIES and not files:
+                        below.clear()
+                        break
+                    if entry.name == "pyvenv.cfg" and folder != folders[0]:
+                        files, below = [], []
+                        break
+                    hidden = entry.name.startswith(".") or entry.name in _SKIPPED
+                    if not hidden and entry.is_dir(follow_symlinks=False):
+                        below.append(entry.path)
+        except OSError:
+            continue
+        if packages_only:
+            below = [path for path in below if os.path.isfile(os.path.join(path, "__init__.py"))]
+        yield from sorted(files)
+        count += len(files)
+        if count > MAX_FILES:
+            return
+        if len(folders) < MAX_FILES:
+            folders += sorted(below)
+
+
+class WordIndex:
+    def __init__(self, root: Path, *, packages_only: bool) -> None:
+        self._files: defaultdict[bytes, list[str]] = defaultdict(list)
+        for path in _python_files(root, packages_only):
+            try:
+                with open(path, "rb") as file:
+                    words = set(file.read(_MAX_BYTES).translate(_ONLY_WORDS).split())
+            except OSError:
+                continue
+            for word in words:
+                self._files[word].append(path)
+
+    def files(self, word: str) -> tuple[Path, ...]:
+        return tuple(map(Path, self._files.get(word.encode(errors="replace"), ())))
