@@ -2,15 +2,23 @@
 
 import ast
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from codedag_lint.analysis.encoding import UTF8, Codec
 from codedag_lint.catalog.finding import Edit, Place, Position
 
-Located = ast.expr | ast.stmt | ast.arg | ast.alias | ast.keyword | ast.ExceptHandler
+if TYPE_CHECKING:
+    from codedag_lint.analysis.notebook import Notebook
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
+Located = ast.expr | ast.stmt | ast.arg | ast.alias | ast.keyword | ast.ExceptHandler
+#: The offsets of a start and of an exclusive end.
+Span = tuple[int, int]
+
+LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class SourceError(Exception):
@@ -23,24 +31,37 @@ class SourceError(Exception):
         self.position = position or Position(1, 1)
 
 
-class SourceFile:
-    """Decoded text, with its own line ends, and a tree whose positions are true to that text."""
+def too_deep() -> SourceError:
+    return SourceError(
+        "unreadable-file",
+        "The code passes the nesting limit: split its longest chain of operators, calls or `elif`",
+    )
 
-    def __init__(self, path: Path, text: str, tree: ast.Module) -> None:
+
+class SourceText:
+    """Decoded text, with its own line ends. That of a notebook is its Python cells, joined."""
+
+    def __init__(
+        self, path: Path, text: str, codec: Codec = UTF8, notebook: "Notebook | None" = None
+    ) -> None:
         self.path = path
         self.text = text
-        self.tree = tree
-        #: Stretches where the tree only stands in for the text, and which no fix may touch.
-        self.masked: tuple[tuple[Position, Position], ...] = ()
+        self.codec = codec
+        self.notebook = notebook
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
+        return [0, *(match.end() for match in LINE_END.finditer(self.text))]
 
     @cached_property
     def newline(self) -> str:
-        match = _LINE_END.search(self.text)
+        match = LINE_END.search(self.text)
         return match.group() if match else "\n"
+
+    @property
+    def without_magics(self) -> str:
+        """The text with stand-ins of equal length for IPython's own syntax."""
+        return self.notebook.masked[0] if self.notebook else self.text
 
     def line(self, row: int) -> str:
         """One line with its line end. Past the last line it is empty."""
@@ -51,15 +72,69 @@ class SourceFile:
             return len(self.text)
         return self._line_starts[position.row - 1] + position.column - 1
 
+    def position_at(self, offset: int) -> Position:
+        row = bisect_right(self._line_starts, offset)
+        return Position(row, offset - self._line_starts[row - 1] + 1)
+
     def between(self, start: Position, end: Position) -> str:
         return self.text[self.offset(start) : self.offset(end)]
 
+    def cell(self, row: int) -> tuple[int, int] | None:
+        """In a notebook, the number of the cell that holds a row, and the row within it."""
+        return self.notebook.locate(row) if self.notebook else None
+
+    def stored_text(self) -> str:
+        """What the file holds: for a notebook, the JSON."""
+        return self.notebook.to_json() if self.notebook else self.text
+
+    def to_bytes(self) -> bytes:
+        """Raises UnicodeError if the file's encoding cannot spell the text."""
+        return self.codec.encode(self.stored_text())
+
+    def edited(self, edits: Iterable[Edit]) -> "SourceFile":
+        """This file after edits that do not overlap, parsed again. Raises SourceError."""
+        from codedag_lint.analysis.parsing import parse
+
+        changes = [
+            (self.offset(edit.start), self.offset(edit.end), edit.content)
+            for edit in sorted(set(edits))
+        ]
+        notebook = self.notebook.edited(changes) if self.notebook else None
+        text = notebook.text if notebook else spliced(self.text, changes)
+        return parse(SourceText(self.path, text, self.codec, notebook))
+
+
+class SourceFile(SourceText):
+    """Text, and a tree whose positions are true to it."""
+
+    def __init__(
+        self,
+        path: Path,
+        text: str,
+        tree: ast.Module,
+        codec: Codec = UTF8,
+        notebook: "Notebook | None" = None,
+    ) -> None:
+        super().__init__(path, text, codec, notebook)
+        self.tree = tree
+        #: Stretches where the tree only stands in for the text, and which no fix may touch.
+        self.masked: tuple[tuple[Position, Position], ...] = ()
+        self._parsed = text
+
+    def mask(self, parsed: str, spans: Iterable[Span]) -> None:
+        """Records that the tree is of `parsed`, which differs from the text only in `spans`."""
+        self._parsed = parsed
+        self.masked = tuple(
+            (self.position_at(start), self.position_at(end)) for start, end in sorted(spans)
+        )
+
     def position(self, row: int, byte_column: int) -> Position:
         """Converts from `ast`, whose columns count UTF-8 bytes from 0."""
-        line = self.line(row)
-        if line.isascii():
+        start = self.offset(Position(row, 1))
+        before = self._parsed[start : start + byte_column]
+        if before.isascii():
             return Position(row, byte_column + 1)
-        return Position(row, len(line.encode()[:byte_column].decode(errors="ignore")) + 1)
+        return Position(row, len(before.encode()[:byte_column].decode(errors="ignore")) + 1)
 
     def place(self, node: Located) -> Place:
         start = self.position(node.lineno, node.col_offset)
@@ -70,11 +145,11 @@ class SourceFile:
         _, start, end = self.place(node)
         return self.between(start, end)
 
-    def edited(self, edits: Iterable[Edit]) -> "SourceFile":
-        """This file after edits that do not overlap, parsed again. Raises SourceError."""
-        pieces, done = [], 0
-        for edit in sorted(set(edits)):
-            pieces += [self.text[done : self.offset(edit.start)], edit.content]
-            done = self.offset(edit.end)
-        text = "".join([*pieces, self.text[done:]])
-        return SourceFile(self.path, text, ast.parse(text))
+
+def spliced(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
+    """The text with each `(start, end, content)` put in. They are in order and do not overlap."""
+    pieces, done = [], 0
+    for start, end, content in changes:
+        pieces += [text[done:start], content]
+        done = end
+    return "".join([*pieces, text[done:]])

@@ -1,0 +1,5 @@
+"""`python -m codedag_lint`."""
+
+from codedag_lint.cli.main import main
+
+raise SystemExit(main())

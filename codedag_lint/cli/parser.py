@@ -1,0 +1,154 @@
+"""The flags, and which of them go together."""
+
+import argparse
+from collections.abc import Sequence
+from typing import NoReturn
+
+from codedag_lint import __version__
+from codedag_lint.cli.files import comma_separated
+from codedag_lint.linter.config import OUTPUT_FORMATS
+from codedag_lint.linter.errors import UsageError, suggestion
+
+_USAGE = """\
+%(prog)s [PATH ...] [--fix | --diff] [options]
+       %(prog)s --classify [API | PATH ...] [--apis-file FILE]
+       %(prog)s --explain RULE | --list-rules | --list-ops"""
+_EPILOG = "Exit codes: 0 clean, 1 findings, 2 bad usage or config."
+
+_MODES = (
+    *("fix", "diff", "add_noqa", "write_baseline", "show_files"),
+    *("classify", "explain", "list_rules", "list_ops"),
+)
+_CLASSIFY_FORMATS = ("table", "csv")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See --help.")
+
+
+def _add_list(group: argparse._ArgumentGroup, flag: str, metavar: str, help: str) -> None:
+    group.add_argument(flag, action="extend", type=comma_separated, metavar=metavar, help=help)
+
+
+def _add_switch(group: argparse._ArgumentGroup, flag: str, help: str) -> None:
+    """Unset, it leaves the choice to the config."""
+    group.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
+
+
+def _add_flag(group: argparse._ArgumentGroup, flag: str, help: str) -> None:
+    group.add_argument(flag, action="store_true", help=help)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="codedag-lint",
+        usage=_USAGE,
+        description="A linter for PyTorch training code.",
+        epilog=_EPILOG,
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="files and folders, or - for stdin (default: .)"
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {__version__}", dest=argparse.SUPPRESS
+    )
+
+    group = parser.add_argument_group("fixing")
+    _add_flag(group, "--fix", "apply the fixes")
+    _add_flag(group, "--diff", "print what --fix would change, and write nothing")
+    _add_switch(group, "--unsafe-fixes", "include fixes whose results are approximate")
+    group.add_argument(
+        "--vendor-ops", metavar="DIR", help="have fixed code import a copy of ops, kept in DIR"
+    )
+
+    group = parser.add_argument_group("rules")
+    _add_list(group, "--select", "RULES", "codes, prefixes, names or ALL, separated by commas")
+    _add_list(group, "--extend-select", "RULES", "rules to add to those selected")
+    _add_list(group, "--ignore", "RULES", "rules to turn off")
+    _add_list(group, "--per-file-ignores", "PATTERN:RULE", "rules to turn off in some files")
+    group.add_argument(
+        "--target-torch", metavar="X.Y", help="the torch that runs the code (default: installed)"
+    )
+    _add_flag(group, "--add-noqa", "add a noqa comment for each finding")
+    group.add_argument("--baseline", metavar="FILE", help="leave out the findings listed in FILE")
+    _add_flag(group, "--write-baseline", "record the present findings in the baseline")
+
+    group = parser.add_argument_group("files")
+    _add_list(group, "--exclude", "PATTERNS", "paths to leave out, in place of the defaults")
+    _add_list(group, "--extend-exclude", "PATTERNS", "more paths to leave out")
+    _add_switch(group, "--force-exclude", "leave out excluded paths even when they are named")
+    _add_switch(group, "--respect-gitignore", "leave out what git ignores (default: yes)")
+    group.add_argument("--stdin-filename", metavar="PATH", help="read stdin as if it were PATH")
+    _add_flag(group, "--show-files", "list the files that would be linted")
+
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--output-format",
+        choices=(*OUTPUT_FORMATS, *_CLASSIFY_FORMATS),
+        metavar="FORMAT",
+        help="full (default), concise, json, github or sarif; for --classify: table, json or csv",
+    )
+    _add_flag(group, "--statistics", "count the findings of each rule")
+    group.add_argument(
+        "--fail-on", metavar="SEVERITY", help="exit 1 from advice (default), warning or error up"
+    )
+    _add_flag(group, "--exit-zero", "exit 0 even with findings")
+
+    group = parser.add_argument_group("config and cache")
+    group.add_argument("--config", metavar="FILE", help="use this TOML file for every path")
+    _add_flag(group, "--isolated", "use no config file")
+    _add_flag(group, "--no-cache", "neither read nor write the cache")
+    group.add_argument("--cache-dir", metavar="DIR", help="default: .codedag_lint_cache")
+
+    group = parser.add_argument_group("torch.distributed")
+    _add_flag(group, "--classify", "say whether APIs compute on data, or list the uses in paths")
+    group.add_argument("--apis-file", metavar="FILE", help="classify the APIs listed in FILE")
+    group.add_argument("--lang", choices=("zh", "en"), help="the language of the answers")
+    group.add_argument("--torch-source", metavar="DIR", help="a torch checkout to read")
+    group.add_argument("--emit-tests", metavar="DIR", help="write gloo tests for the APIs found")
+
+    group = parser.add_argument_group("reference")
+    group.add_argument("--explain", metavar="RULE", help="print a rule's page, by code or name")
+    _add_flag(group, "--list-rules", "list the rules")
+    _add_flag(group, "--list-ops", "list the known operations and their parity")
+    return parser
+
+
+def _spelled(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check_together(args: argparse.Namespace) -> None:
+    modes = [name for name in _MODES if getattr(args, name) not in (None, False)]
+    if len(modes) > 1:
+        raise UsageError(f"{_spelled(modes[0])} and {_spelled(modes[1])} cannot be used together.")
+    if args.isolated and args.config is not None:
+        raise UsageError("--isolated and --config cannot be used together.")
+    if args.statistics and modes not in ([], ["fix"]):
+        raise UsageError(f"--statistics and {_spelled(modes[0])} cannot be used together.")
+    if args.paths and (args.explain is not None or args.list_rules or args.list_ops):
+        raise UsageError(f"{_spelled(modes[0])} takes no paths, but got `{args.paths[0]}`.")
+    if not args.classify:
+        for name in ("lang", "torch_source"):
+            if getattr(args, name) is not None:
+                raise UsageError(f"{_spelled(name)} needs --classify.")
+        if args.output_format in _CLASSIFY_FORMATS:
+            raise UsageError(f"--output-format {args.output_format} needs --classify.")
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """Raises UsageError, or SystemExit after `--help` and `--version`."""
+    parser = build_parser()
+    # Before Python 3.13, intermixed parsing loses the `--` that shields odd file names.
+    split = argv.index("--") if "--" in argv else len(argv)
+    args, unknown = parser.parse_known_intermixed_args(argv[:split])
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        hint = suggestion(flag, parser._option_string_actions) or " See --help."
+        raise UsageError(f"Unknown flag `{flag}`.{hint}")
+    args.paths = [*args.paths, *argv[split + 1 :]]
+    args.classify = args.classify or args.apis_file is not None or args.emit_tests is not None
+    _check_together(args)
+    return args

@@ -1,0 +1,71 @@
+"""Fixtures for every test folder."""
+
+import io
+import sys
+import textwrap
+from typing import NamedTuple
+
+import pytest
+
+from codedag_lint.cli.main import main
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch):
+    """A crash in the analysis fails the test, where a user would get a finding."""
+    monkeypatch.setenv("CODEDAG_DEBUG", "1")
+    for name in ("NO_COLOR", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    """Writes `{relative path: text}` into the test's folder, which becomes the current one.
+
+    Text is dedented and loses its first line end. Bytes are written as they are.
+    """
+    monkeypatch.chdir(tmp_path)
+
+    def write(files):
+        for name, content in files.items():
+            path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, str):
+                content = textwrap.dedent(content).removeprefix("\n").encode()
+            path.write_bytes(content)
+        return tmp_path
+
+    return write
+
+
+def _stream(data=b""):
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="", write_through=True)
+
+
+@pytest.fixture
+def cli():
+    """Runs the command in this process. `stdin` is text or bytes."""
+
+    def run(*args, stdin=None, cwd=None):
+        out, err = _stream(), _stream()
+        with pytest.MonkeyPatch.context() as patch:
+            if cwd is not None:
+                patch.chdir(cwd)
+            data = stdin.encode() if isinstance(stdin, str) else stdin or b""
+            patch.setattr(sys, "stdin", _stream(data))
+            patch.setattr(sys, "stdout", out)
+            patch.setattr(sys, "stderr", err)
+            try:
+                code = main([str(arg) for arg in args])
+            except SystemExit as stop:
+                code = stop.code
+        texts = (stream.buffer.getvalue().decode(errors="surrogateescape") for stream in (out, err))
+        return Result(code, *texts)
+
+    return run
