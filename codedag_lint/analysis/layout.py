@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 #: The rules know these by their public names, so their source is never followed.
 LIBRARIES = frozenset({
-    "PIL", "accelerate", "albumentations", "codedag_lint", "cupy", "cv2", "deepspeed", "imageio",
-    "kornia", "librosa", "lightning", "numba", "numpy", "pytorch_lightning", "scipy", "skimage",
+    "PIL", "accelerate", "codedag_lint", "cupy", "cv2", "deepspeed", "imageio",
+    "librosa", "lightning", "numba", "numpy", "pytorch_lightning", "scipy", "skimage",
     "soundfile", "torch", "torchaudio", "torchmetrics", "torchvision",
 }) | sys.stdlib_module_names  # fmt: skip
 _ROOT_MARKERS = (".git", "pyproject.toml", "setup.py", "setup.cfg")

@@ -47,6 +47,8 @@ class Partial:
 #: A Scope is a function or class of the project. A Binding is a variable that holds a value.
 Symbol = External | Package | Partial | Scope | Binding
 Symbols = tuple[Symbol, ...]
+_UNKNOWN: Symbols = ()
+_NO_CLASSES: tuple[Scope | External, ...] = ()
 
 
 def resolve(node: ast.expr, scope: Scope) -> Symbol | None:
@@ -86,7 +88,7 @@ def _union(groups: list[Symbols]) -> Symbols:
     return tuple(dict.fromkeys(each for group in groups for each in group)) if all(groups) else ()
 
 
-@remembered(())
+@remembered(_UNKNOWN)
 def _compound(node: ast.expr, scope: Scope) -> Symbols:
     if isinstance(node, ast.Lambda):
         return (scope.children[node],)
@@ -115,7 +117,7 @@ def _name(node: ast.Name, scope: Scope) -> Symbols:
     return _bound(bindings)
 
 
-@remembered(())
+@remembered(_UNKNOWN)
 def _global(name: str, scope: Scope) -> Symbols:
     bindings = scope.all_bindings(name)
     return _with_stars(name, bindings, scope.module) or _builtin(name, bindings)
@@ -164,7 +166,7 @@ def binding_meanings(binding: Binding) -> Symbols:
     return _aliased(binding, binding.scope) or (binding,) if _may_be_alias(binding) else (binding,)
 
 
-@remembered(())
+@remembered(_UNKNOWN)
 def _aliased(binding: Binding, scope: Scope) -> Symbols:
     if binding.how is How.DEFINITION:
         return (scope.children[binding.node],)
@@ -248,7 +250,7 @@ def member(symbol: Symbol, name: str, module: Module) -> Symbols:
     return ()
 
 
-@remembered(())
+@remembered(_UNKNOWN)
 def _exported(name: str, scope: Scope) -> Symbols:
     return _with_stars(name, scope.all_bindings(name), scope.module)
 
@@ -315,7 +317,7 @@ def lineage(cls: Scope) -> tuple[Scope | External, ...]:
     return _lineage(cls, cls) or (cls,)
 
 
-@remembered(())
+@remembered(_NO_CLASSES)
 def _lineage(cls: Scope, _scope: Scope) -> tuple[Scope | External, ...]:
     assert isinstance(cls.node, ast.ClassDef) and cls.parent
     found: list[Scope | External] = []

@@ -20,7 +20,9 @@ def _python_files(root: Path, packages_only: bool) -> Iterator[str]:
     folders = [str(root)]
     count = 0
     for folder in folders:
-        files, below, others = [], [], 0
+        files: list[str] = []
+        below: list[str] = []
+        others = 0
         try:
             with os.scandir(folder) as entries:
                 for entry in entries:

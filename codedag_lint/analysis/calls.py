@@ -1,0 +1,94 @@
+"""The call graph, in both directions."""
+
+import ast
+
+from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.evaluation import Evaluator
+from codedag_lint.analysis.memo import per_scope, remembered
+from codedag_lint.analysis.project import Module
+from codedag_lint.analysis.scopes import Scope
+
+CallSite = tuple[ast.Call, Scope]
+
+#: Of the files that mention a function's name, this many are opened to look for its callers.
+MAX_CALLING_FILES = 24
+_NO_SCOPES: tuple[Scope, ...] = ()
+_NO_SITES: tuple[CallSite, ...] = ()
+
+
+@remembered(_NO_SCOPES)
+def static_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
+    """The project's functions that a call may run, whoever called the code around it."""
+    symbol = names.resolve(call.func, scope)
+    if isinstance(symbol, names.External):
+        return ()
+    if isinstance(symbol, Scope) and symbol.is_function:
+        return (symbol,)
+    evaluator = Evaluator()
+    return tuple(dict.fromkeys(e.scope for e in evaluator.entered(call, evaluator.frame(scope))))
+
+
+@per_scope
+def _calls_by_name(module_scope: Scope) -> dict[str, list[CallSite]]:
+    """A module's calls, under the name as written and under the one that it was imported by."""
+    scopes = module_scope.module.scopes
+    renamed = {a.asname: a.name for s in scopes for a in s.nodes(ast.alias) if a.asname}
+    table: dict[str, list[CallSite]] = {}
+    for scope in scopes:
+        for call in scope.nodes(ast.Call):
+            name = trees.last_name(call.func)
+            table.setdefault(name, []).append((call, scope))
+            if renamed.get(name, name) != name:
+                table.setdefault(renamed[name], []).append((call, scope))
+    return table
+
+
+def calls_named(name: str, module: Module) -> list[CallSite]:
+    """The calls in a module that look as if they were of something called `name`."""
+    return _calls_by_name(module.scope).get(name, []) if name in module.source.text else []
+
+
+def modules_mentioning(module: Module, *words: str) -> list[Module]:
+    """The project's other modules in which all the words stand, the nearest first."""
+    paths = set.intersection(*(set(module.mentioning(word)) for word in words))
+    folders = set(module.path.parents)
+    nearest = sorted(paths, key=lambda path: (-len(folders.intersection(path.parents)), path))
+    return [found for path in nearest[:MAX_CALLING_FILES] if (found := module.open(path))]
+
+
+def call_sites(function: Scope) -> tuple[CallSite, ...]:
+    """The calls of a function that can be found, in its own file and in the rest of the project."""
+    return _call_sites(function, function)
+
+
+@remembered(_NO_SITES)
+def _call_sites(function: Scope, _scope: Scope) -> tuple[CallSite, ...]:
+    assert function.parent
+    module, owner = function.module, function.parent
+    if not owner.is_class:
+        local = owner.parent is not None or isinstance(function.node, ast.Lambda)
+        modules = [module] if local else [module, *modules_mentioning(module, function.name)]
+        candidates = [site for each in modules for site in calls_named(function.name, each)]
+    elif function.name == "__init__":
+        modules = [module, *modules_mentioning(module, owner.name)]
+        wanted = (owner.name, "__init__", "cls")
+        candidates = [site for e in modules for name in wanted for site in calls_named(name, e)]
+    elif function.name in ("__call__", "forward"):
+        modules = [module, *modules_mentioning(module, owner.name)]
+        candidates = [site for each in modules for site in _calls_of_objects(owner, each)]
+    else:
+        modules = [module, *modules_mentioning(module, owner.name, function.name)]
+        candidates = [site for each in modules for site in calls_named(function.name, each)]
+    return tuple(site for site in candidates if function in static_callees(*site))
+
+
+def _calls_of_objects(cls: Scope, module: Module) -> list[CallSite]:
+    """The calls of whatever an instance of the class is assigned to."""
+    found = []
+    for making, scope in calls_named(cls.name, module):
+        match scope.parents[making]:
+            case ast.Assign([target]) | ast.AnnAssign(target):
+                found += calls_named(trees.last_name(target), module)
+            case ast.Call(function) as call if function is making:
+                found.append((call, scope))
+    return found
