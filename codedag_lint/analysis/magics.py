@@ -17,7 +17,7 @@ _MAGIC = re.compile(
         (?: [%!?]
           | [\w.*\[\]]+ \?\?? (?=[ \t]*(?:[\r\n]|\Z))
           # Commands that IPython also takes without their `%`.
-          | (?: cat|cd|conda|cp|env|load_ext|ls|mamba|matplotlib|mkdir|mv|pip|rm|run|time|timeit|uv )
+          | (?: cat|cd|conda|cp|env|load_ext|ls|mamba|matplotlib|mkdir|mv|pip|rm|run|timeit|time )
             [ \t]+ (?! (?:and|or|if|in|is|not)\b ) (?= [\w~$"'] | [-./][\w./-] | /[\r\n] )
         )
         (?: \\\r?\n | [^\r\n] )*

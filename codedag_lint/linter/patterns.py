@@ -14,7 +14,8 @@ _CHOICE = re.compile(r"\{([^{}]*)\}")
 
 def _spellings(glob: str) -> list[str]:
     """Globs that `fnmatch` understands, for one that may have `{a,b}` or `**/`."""
-    pending, done = [glob.replace("**/", "{,*/}")], []
+    pending = [glob.replace("**/", "{,*/}")]
+    done: list[str] = []
     while pending:
         if len(pending) + len(done) > _MAX_SPELLINGS:
             raise UsageError(f"The pattern `{glob}` has more than {_MAX_SPELLINGS} alternatives.")

@@ -102,8 +102,8 @@ class Settings:
             )
         return copy
 
-    def codes_for(self, path: Path) -> frozenset[str]:
-        codes = self._codes
+    def codes_for(self, path: Path, also: frozenset[str] = frozenset()) -> frozenset[str]:
+        codes = self._codes | also
         for patterns, negated, prefixes in self._per_file_ignores:
             if patterns.match(path) != negated:
                 codes = codes.difference(*map(ignored_codes, prefixes))

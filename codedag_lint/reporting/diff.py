@@ -1,0 +1,29 @@
+"""Unified diffs."""
+
+import os
+import re
+from collections.abc import Iterator
+from difflib import diff_bytes, unified_diff
+
+from codedag_lint.reporting.terminal import Style, printable
+
+_LOOKS = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
+
+
+def _lines(data: bytes) -> list[bytes]:
+    """As `patch` counts them: only a line feed ends one."""
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+
+
+def patch(name: str, old: bytes, new: bytes) -> Iterator[bytes]:
+    """Lines that `patch -p0` applies, in the file's own encoding and with its line ends."""
+    # Without the tab, `patch` ends the name at its first space.
+    label = os.fsencode(printable(name) + ("\t" if " " in name else ""))
+    for line in diff_bytes(unified_diff, _lines(old), _lines(new), label, label):
+        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def for_terminal(line: bytes, style: Style) -> str:
+    text = line.decode(errors="backslashreplace").rstrip("\r\n").expandtabs()
+    looks = ("bold",) if text.startswith(("--- ", "+++ ")) else _LOOKS.get(text[:1], ())
+    return style.paint("\n".join(printable(part) for part in text.split("\n")), *looks)
