@@ -6,16 +6,23 @@ from enum import StrEnum
 from functools import cache
 
 from codedag_lint.catalog.book import rule_book
+from codedag_lint.catalog.finding import Place
 
 ROOT = "torch.distributed"
+#: The part of it that is written in C++.
+NATIVE = "torch._C._distributed_c10d"
 #: Modules whose names torch also offers in another, under which the table lists them.
 _LISTED_UNDER = {
     f"{ROOT}.distributed_c10d": ROOT,
     f"{ROOT}.device_mesh": ROOT,
     f"{ROOT}.rendezvous": ROOT,
     f"{ROOT}.nn": f"{ROOT}.nn.functional",
-    "torch._C._distributed_c10d": ROOT,
+    f"{ROOT}._composable.fsdp": f"{ROOT}.fsdp",
+    f"{ROOT}.fsdp._fully_shard._fully_shard": f"{ROOT}.fsdp",
+    f"{ROOT}.rpc.api": f"{ROOT}.rpc",
+    NATIVE: ROOT,
 }
+_A_GROUP = re.compile(r"\b(ProcessGroup\w+|(group|GroupMember)\.WORLD)(?=\.\w+$)")
 
 
 class Kind(StrEnum):
@@ -55,6 +62,11 @@ class Api:
     deprecated: tuple[int, ...] | None
     removed: tuple[int, ...] | None
 
+    @property
+    def communicates(self) -> bool:
+        """Whether a call needs a matching one on another rank, group set-up aside."""
+        return self.participation in ("collective", "p2p", "implicit")
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -66,6 +78,22 @@ class Answer:
     basis: Basis
     #: The calls that lead to the deciding API, or the words of the name that decided.
     evidence: tuple[str, ...] = ()
+    #: Whether it is known, or taken, to need a matching call on another rank.
+    communicates: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A place where a program calls an API or passes it on, directly or through its own code."""
+
+    place: Place
+    #: In a notebook, the number of the cell and the row within it.
+    cell: tuple[int, int] | None
+    answer: Answer
+    #: False where a function is only named, as in `P2POp(dist.isend, ...)`.
+    called: bool
+    #: The project's functions on the way to the API, outermost first.
+    wrappers: tuple[str, ...] = ()
 
 
 def _version(text: str) -> tuple[int, ...] | None:
@@ -90,12 +118,13 @@ def apis() -> dict[str, Api]:
 
 def is_distributed(name: str) -> bool:
     """Whether a dotted name lies under torch.distributed. It does not load the table."""
-    return name.startswith((f"{ROOT}.", "torch._C._distributed_c10d."))
+    return name.startswith((f"{ROOT}.", f"{NATIVE}."))
 
 
 def lookup(name: str) -> Api | None:
     """The row for a full dotted name, under any spelling that torch offers."""
     table = apis()
+    name = _A_GROUP.sub("ProcessGroup", name)
     if name in table:
         return table[name]
     for module, listed in _LISTED_UNDER.items():
@@ -104,12 +133,17 @@ def lookup(name: str) -> Api | None:
     return None
 
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+def by_table(name: str) -> Answer | None:
+    api = lookup(name)
+    return Answer(api.name, api.kind, Basis.TABLE, (), api.communicates) if api else None
+
+
+_WORD = re.compile(r"[pP]2[pP]|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _WORDS = {
     Kind.REDUCTION: {"allreduce", "exscan", "reduce", "reducescatter", "scan"},
     Kind.DATA_MOVEMENT: {
         "all to all", "allgather", "alltoall", "bcast", "broadcast", "gather", "irecv", "isend",
-        "recv", "scatter", "send", "sendrecv",
+        "p2p", "recv", "scatter", "send", "sendrecv",
     },
     Kind.CONTROL: {"barrier", "process group"},
 }  # fmt: skip
@@ -130,5 +164,5 @@ def by_name(name: str) -> Answer:
         if found := sorted(sign for sign in signs if f" {sign} " in phrase):
             if words[0] in _ASKING or words[-1] in _DESCRIBING or words[-2:] == ["reduce", "op"]:
                 return Answer(name, Kind.CONTROL, Basis.NAME, (" ".join(words),))
-            return Answer(name, kind, Basis.NAME, (found[0],))
+            return Answer(name, kind, Basis.NAME, (found[0],), found != ["process group"])
     return Answer(name, Kind.CONTROL, Basis.DEFAULT)

@@ -4,6 +4,7 @@ import ast
 from collections import Counter
 
 from codedag_lint.analysis import names
+from codedag_lint.analysis.distributed.sites import unwrapped
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.distributed import by_name, is_distributed, lookup
@@ -15,8 +16,7 @@ def full_name(definition: Scope) -> str:
 
 def api_name(symbol: names.Symbol) -> str:
     """The torch.distributed API that calling a symbol runs, or an empty string."""
-    while isinstance(symbol, names.Partial):
-        symbol = symbol.target
+    symbol = unwrapped(symbol)
     if isinstance(symbol, names.External):
         return symbol.name if is_distributed(symbol.name) else ""
     if isinstance(symbol, Scope) and is_distributed(name := full_name(symbol)):
