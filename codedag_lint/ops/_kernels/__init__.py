@@ -1,0 +1,10 @@
+"""The torch kernels. These modules are imported only once a call has a device.
+
+A kernel has the original's signature. Its inputs arrive as `Array`s, its destination parameter is
+always None, and it returns `Array`s. It raises `Declined` for whatever it cannot reproduce,
+including every argument that the original rejects. It never writes to an input's tensor.
+
+To give the same bits on every device and under any torch setting, a kernel names the dtype and
+device of each tensor that it creates, and uses no convolution, matrix product or fused operation.
+It divides only by tensors, because CUDA multiplies by the reciprocal of a Python number.
+"""
