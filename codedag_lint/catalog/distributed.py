@@ -16,11 +16,19 @@ _LISTED_UNDER = {
     f"{ROOT}.distributed_c10d": ROOT,
     f"{ROOT}.device_mesh": ROOT,
     f"{ROOT}.rendezvous": ROOT,
+    f"{ROOT}.tensor.device_mesh": ROOT,
+    f"{ROOT}._tensor.device_mesh": ROOT,
+    f"{ROOT}._tensor": f"{ROOT}.tensor",
+    f"{ROOT}.checkpoint.state_dict_loader": f"{ROOT}.checkpoint",
+    f"{ROOT}.checkpoint.state_dict_saver": f"{ROOT}.checkpoint",
+    f"{ROOT}.fsdp.fully_sharded_data_parallel": f"{ROOT}.fsdp",
     f"{ROOT}.nn": f"{ROOT}.nn.functional",
     f"{ROOT}._composable.fsdp": f"{ROOT}.fsdp",
     f"{ROOT}.fsdp._fully_shard._fully_shard": f"{ROOT}.fsdp",
     f"{ROOT}.rpc.api": f"{ROOT}.rpc",
     NATIVE: ROOT,
+    "torch.nn.modules.batchnorm": "torch.nn",
+    "torch.nn.parallel.distributed": "torch.nn.parallel",
 }
 _A_GROUP = re.compile(r"\b(ProcessGroup\w+|(group|GroupMember)\.WORLD)(?=\.\w+$)")
 
@@ -131,6 +139,12 @@ def lookup(name: str) -> Api | None:
         if name.startswith(f"{module}.") and (api := table.get(listed + name[len(module) :])):
             return api
     return None
+
+
+def ending_with(tail: str) -> list[str]:
+    """The rows, methods aside, whose names end with these whole parts."""
+    rows = (api for api in apis().values() if api.form != "method")
+    return [api.name for api in rows if api.name.endswith(f".{tail}")]
 
 
 def by_table(name: str) -> Answer | None:

@@ -7,25 +7,24 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from codedag_lint.analysis.distributed.classifier import Classifier, expanded, nearest_api
+from codedag_lint.analysis.distributed.classifier import Classifier, nearest_api
 from codedag_lint.analysis.distributed.inventory import Inventory
 from codedag_lint.analysis.distributed.torch_source import (
     TorchSource,
     installed_package,
     package_in,
 )
-from codedag_lint.analysis.source import SourceError
-from codedag_lint.catalog.distributed import Answer, Basis, Kind, Use, is_distributed
+from codedag_lint.catalog.distributed import ROOT, Answer, Basis, Kind, Use, is_distributed
 from codedag_lint.cli.classify_input import is_path, listed_apis
 from codedag_lint.cli.files import requested_files
+from codedag_lint.cli.output import shown, tell
+from codedag_lint.linter.checking import as_source_error
 from codedag_lint.linter.errors import UsageError
-from codedag_lint.reporting.classification import FORMATS, Row, shown_path
+from codedag_lint.reporting.classification import FORMATS, Row
 from codedag_lint.reporting.classification_tests import gloo_tests
-from codedag_lint.reporting.terminal import counted, printable
+from codedag_lint.reporting.terminal import counted
 
-
-def _say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+_TEST_FILE = "test_gloo_apis"
 
 
 def _torch(folder: str | None) -> TorchSource | None:
@@ -42,9 +41,10 @@ def _find_uses(args: argparse.Namespace, paths: list[str], classifier: Classifie
     for path in files:
         try:
             inventory.add(project.load(path))
-        except SourceError as error:
+        except Exception as failure:
+            error = as_source_error(failure)
             skipped += 1
-            _say(f"warning: Skipped {shown_path(path)}:{error.position.row}: {error.message}")
+            tell(f"warning: Skipped {shown(path)}:{error.position.row}: {error.message}")
         project.trim()
     uses = inventory.uses()
     direct = Counter(use.answer.kind for use in uses if not use.wrappers)
@@ -53,7 +53,7 @@ def _find_uses(args: argparse.Namespace, paths: list[str], classifier: Classifie
         summary += f" ({', '.join(f'{direct[kind]} {kind}' for kind in Kind)})"
     if wrapped := len(uses) - direct.total():
         summary += f", and {wrapped} more through wrappers"
-    _say(f"{summary}.")
+    tell(f"{summary}.")
     return uses
 
 
@@ -62,6 +62,8 @@ def _doubt(answer: Answer, classifier: Classifier) -> str:
     if answer.basis in (Basis.TABLE, Basis.SOURCE):
         return ""
     basis = "the default" if answer.basis is Basis.DEFAULT else "a guess from its name"
+    if answer.api == ROOT:
+        return f"is the module itself, so the answer is {basis}."
     if classifier.exists(answer.api):
         return f"has no Python function body that tells, so the answer is {basis}."
     if not is_distributed(answer.api):
@@ -93,7 +95,7 @@ def _save(folder: Path, text: str) -> Path:
     data = text.encode()
     folder.mkdir(parents=True, exist_ok=True)
     for number in count(1):
-        path = folder / f"test_gloo_apis{f'_{number}' if number > 1 else ''}.py"
+        path = folder / f"{_TEST_FILE}{f'_{number}' if number > 1 else ''}.py"
         try:
             with open(path, "xb") as file:
                 file.write(data)
@@ -108,16 +110,18 @@ def _emit_tests(folder: str, rows: Sequence[Row], classifier: Classifier) -> Non
     version = classifier.torch.version if classifier.torch else ""
     tests = gloo_tests(dict.fromkeys(row.answer.api for row in rows), version)
     for api, reason in tests.left_out.items():
-        _say(f"note: No test for `{api}`: {reason}.")
+        tell(f"note: No test for `{api}`: {reason}.")
     if not tests.covered:
-        _say("No tests to write.")
+        tell("No tests to write.")
         return
     try:
         path = _save(Path(folder), tests.text)
     except OSError as error:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise UsageError(f"--emit-tests: Cannot write to {folder}: {cause}.") from error
-    _say(f"Wrote {counted(len(tests.covered), 'test')} to {path}.")
+    if path.stem != _TEST_FILE:
+        tell(f"note: {path.with_stem(_TEST_FILE)} holds something else, and is left as it is.")
+    tell(f"Wrote {counted(len(tests.covered), 'test')} to {path}.")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -127,16 +131,21 @@ def run(args: argparse.Namespace) -> int:
     arguments = args.paths or ([] if args.apis_file is not None else ["."])
     paths = [each for each in arguments if is_path(each, classifier)]
     typed = [each for each in arguments if each not in paths]
-    typed += listed_apis(args.apis_file) if args.apis_file is not None else []
+    if args.apis_file is not None:
+        listed = listed_apis(args.apis_file)
+        if not listed:
+            tell(f"warning: {args.apis_file} lists no API.")
+        typed += listed
 
-    rows = [Row(each, classifier.classify(expanded(each))) for each in typed]
+    answers = {each: classifier.classify(classifier.full_name(each)) for each in set(typed)}
+    rows = [Row(each, answers[each]) for each in typed]
     if paths:
         rows += [
             Row(use.answer.api, use.answer, use) for use in _find_uses(args, paths, classifier)
         ]
     for label, answer in dict.fromkeys((row.label, row.answer) for row in rows):
         if doubt := _doubt(answer, classifier):
-            _say(f"note: `{label}` {doubt}")
+            tell(f"note: `{label}` {doubt}")
     if args.emit_tests is not None:
         _emit_tests(args.emit_tests, rows, classifier)
     text = FORMATS[args.output_format](rows, args.lang or "zh")

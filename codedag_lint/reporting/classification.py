@@ -3,12 +3,12 @@
 import csv
 import io
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from codedag_lint.catalog.distributed import Answer, Kind, Use
+from codedag_lint.reporting.report import shown_path
 from codedag_lint.reporting.terminal import printable, width
 
 _VERDICTS = {"zh": ("不涉及", "涉及"), "en": ("non-numeric", "numeric")}
@@ -31,9 +31,8 @@ class Row(NamedTuple):
         return _VERDICTS[lang][self.numeric]
 
 
-def shown_path(path: Path) -> str:
-    cwd = os.getcwd()
-    return str(path.relative_to(cwd) if path.is_relative_to(cwd) else path)
+def _filename(use: Use) -> str:
+    return shown_path(use.place.path, Path.cwd())
 
 
 def _position(use: Use) -> tuple[int, int]:
@@ -42,7 +41,7 @@ def _position(use: Use) -> tuple[int, int]:
 
 def _location(use: Use) -> str:
     cell = f":cell {use.cell[0]}" if use.cell else ""
-    return "{}{}:{}:{}".format(shown_path(use.place.path), cell, *_position(use))
+    return "{}{}:{}:{}".format(_filename(use), cell, *_position(use))
 
 
 def _how(use: Use) -> str:
@@ -62,7 +61,7 @@ def as_lines(rows: Sequence[Row], lang: str) -> str:
         line = f"{row.label}:{row.verdict(lang)}"
         if use := row.use:
             details = [row.answer.kind.value]
-            details += [] if use.called else ["passed as a value"]
+            details += [] if use.called else ["reference"]
             details += [f"through {_way(use)}"] if use.wrappers else []
             line = f"{_location(use)}: {line} ({', '.join(details)})"
         lines.append(f"{printable(line)}\n")
@@ -101,7 +100,7 @@ def as_json(rows: Sequence[Row], lang: str) -> str:
         }
         if use := row.use:
             record |= {
-                "filename": shown_path(use.place.path),
+                "filename": _filename(use),
                 "cell": use.cell and use.cell[0],
                 "location": dict(zip(("row", "column"), _position(use), strict=True)),
                 "use": _how(use),
@@ -130,7 +129,7 @@ def as_csv(rows: Sequence[Row], lang: str) -> str:
         cells: list[object] = [label, answer.api, row.verdict(lang), answer.kind, answer.basis]
         cells.append(_ARROW.join(answer.evidence))
         if use:
-            cells += [shown_path(use.place.path), use.cell[0] if use.cell else "", *_position(use)]
+            cells += [_filename(use), use.cell[0] if use.cell else "", *_position(use)]
             cells += [_how(use), _ARROW.join(use.wrappers)]
         writer.writerow([*map(_inert, cells), *[""] * (len(header) - len(cells))])
     return f"\ufeff{text.getvalue()}"

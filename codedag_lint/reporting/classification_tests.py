@@ -12,7 +12,7 @@ from typing import NamedTuple
 from codedag_lint.catalog.book import rule_book
 from codedag_lint.catalog.distributed import ROOT, Api, lookup
 
-_TEMPLATES = ("collectives.py", "functional.py", "control.py")
+_TEMPLATES = ("collectives.py", "functional.py", "control.py", "training.py")
 #: The harness imports torch.distributed under these names.
 _ALIASES = {f"{ROOT}._functional_collectives": "funcol", f"{ROOT}.nn.functional": "dist_nn"}
 _MAIN = 'if __name__ == "__main__":'
@@ -29,23 +29,27 @@ def _read(name: str) -> str:
     return (rule_book() / "distributed" / "gloo" / name).read_text(encoding="utf-8")
 
 
+def _full(name: str) -> str:
+    return name if name.startswith("torch.") else f"{ROOT}.{name}"
+
+
 @cache
 def _bodies() -> dict[str, str]:
-    bodies = {}
+    bodies: dict[str, str] = {}
     for text in map(_read, _TEMPLATES):
         lines = text.splitlines(keepends=True)
         for node in ast.parse(text).body:
             match node:
                 case ast.FunctionDef(decorator_list=[ast.Call(ast.Name("covers"), covered)]):
                     body = "".join(lines[node.lineno : node.end_lineno])
-                    bodies |= {f"{ROOT}.{ast.literal_eval(name)}": body for name in covered}
+                    bodies |= {_full(ast.literal_eval(name)): body for name in covered}
     return bodies
 
 
 @cache
 def _unsupported() -> dict[str, str]:
     rows = (line.split("\t") for line in _read("unsupported.tsv").splitlines()[1:])
-    return {f"{ROOT}.{name}": reason for name, reason in rows}
+    return {_full(name): reason for name, reason in rows}
 
 
 def _obstacle(api: Api | None, version: str) -> str:
@@ -65,7 +69,7 @@ def _obstacle(api: Api | None, version: str) -> str:
 def _test(api: str) -> str:
     module, _, name = api.rpartition(".")
     spelled = f"{_ALIASES[module]}.{name}" if module in _ALIASES else api.replace(ROOT, "dist")
-    title = spelled.removeprefix("dist.").replace(".", "_")
+    title = re.sub(r"^(dist|torch)\.", "", spelled).replace(".", "_")
     body = re.sub(r"\bapi\b", spelled, _bodies()[api])
     return f"@on_two_ranks\ndef test_{title}(rank):\n{body}\n\n"
 

@@ -17,17 +17,27 @@ from codedag_lint.catalog.distributed import (
     apis,
     by_name,
     by_table,
+    ending_with,
     lookup,
 )
 
-#: What programs usually call these modules.
+#: What programs usually call these classes and modules.
 _NICKNAMES = {
+    "DDP": "torch.nn.parallel.DistributedDataParallel",
+    "FSDP": f"{ROOT}.fsdp.FullyShardedDataParallel",
     "c10d": f"{ROOT}.distributed_c10d",
     "dcp": f"{ROOT}.checkpoint",
     "dist": ROOT,
+    "dist_autograd": f"{ROOT}.autograd",
+    "dist_nn": f"{ROOT}.nn.functional",
     "distributed": ROOT,
     "funcol": f"{ROOT}._functional_collectives",
 }
+#: Where a short name is looked for if torch.distributed itself lacks it.
+_SUBMODULES = (
+    "distributed_c10d", "fsdp", "tensor", "tensor.parallel", "checkpoint", "checkpoint.state_dict",
+    "optim", "pipelining", "rpc", "algorithms.ddp_comm_hooks.default_hooks",
+)  # fmt: skip
 
 
 def expanded(typed: str) -> str:
@@ -53,6 +63,19 @@ class Classifier:
         self.torch = torch
         self._reader = Reader()
         self._answers: dict[str, Answer] = {}
+
+    def full_name(self, typed: str) -> str:
+        """What a user means by a name. That of another library stays as it is."""
+        short, name = typed.removesuffix("()"), expanded(typed)
+        if name != f"{ROOT}.{short}" or self.exists(name):
+            return name
+        if len(rows := ending_with(short)) == 1:
+            return rows[0]
+        below = (f"{ROOT}.{module}.{short}" for module in _SUBMODULES)
+        if found := next(filter(self._definitions, below), None):
+            return found
+        owner = short.partition(".")[0]
+        return name if owner == short or self.exists(f"{ROOT}.{owner}") else short
 
     def classify(self, name: str) -> Answer:
         """The answer for a full dotted name."""

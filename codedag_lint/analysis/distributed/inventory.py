@@ -63,6 +63,8 @@ class Inventory:
         self._direct: list[Use] = []
         self._mentions: list[_Mention] = []
         self._collectives: dict[_Function, list[Answer]] = {}
+        #: What a function calls that involves no other rank's data, such as `get_rank`.
+        self._helpers: dict[_Function, Answer] = {}
         self._callers: defaultdict[_Function, list[_Function]] = defaultdict(list)
 
     def add(self, module: Module) -> None:
@@ -87,12 +89,15 @@ class Inventory:
         key = _Function.of(function)
         collectives = self._collectives[key] = []
         callees = []
+        others: list[Answer] = []
         for scope in sites.in_line(function):
             for node, apis, functions, called in self._sites(scope):
                 if called or sites.is_handed_over(node, scope):
-                    answers = map(self._classifier.classify, apis)
-                    collectives += [answer for answer in answers if answer.communicates]
+                    for answer in map(self._classifier.classify, apis):
+                        (collectives if answer.communicates else others).append(answer)
                     callees += functions
+        if others:
+            self._helpers[key] = max(others, key=_prominence)
         for callee in dict.fromkeys(callees):
             self._callers[_Function.of(callee)].append(key)
         return callees
@@ -129,7 +134,8 @@ class Inventory:
                     if caller not in routes:
                         routes[caller] = _Route(routes[function].answer, function)
                         queue.append(caller)
-        return routes
+        # One call deep only: further up, whatever logs a line would be a wrapper of `get_rank`.
+        return {each: _Route(answer, None) for each, answer in self._helpers.items()} | routes
 
     def uses(self) -> list[Use]:
         """Everything found so far, in the order of the files."""
@@ -137,13 +143,20 @@ class Inventory:
         found = list(self._direct)
         for place, cell, functions, called in self._mentions:
             if wrappers := [each for each in functions if each in routes]:
-                first = max(wrappers, key=lambda each: routes[each].answer.kind.weight)
+                first = max(wrappers, key=lambda each: _prominence(routes[each].answer))
                 path = [first]
                 while onward := routes[path[-1]].onward:
                     path.append(onward)
                 way = tuple(each.name for each in path)
                 found.append(Use(place, cell, routes[first].answer, called, way))
         return sorted(found, key=lambda use: (use.place, use.answer.api))
+
+
+def _prominence(answer: Answer) -> tuple[int, bool, bool, bool]:
+    """Which of its APIs a wrapper is named after. `is_initialized` only guards the real work."""
+    api = lookup(answer.api)
+    sets_up = api is not None and api.participation == "group-lifecycle"
+    return answer.kind.weight, answer.communicates, sets_up, ".is_" not in answer.api
 
 
 def _calls(scope: Scope) -> Iterator[_Site]:

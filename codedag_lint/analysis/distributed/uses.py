@@ -1,6 +1,7 @@
 """Recognises the torch.distributed APIs that a file names."""
 
 import ast
+import re
 from collections import Counter
 
 from codedag_lint.analysis import names
@@ -8,6 +9,14 @@ from codedag_lint.analysis.distributed.sites import unwrapped
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.distributed import by_name, is_distributed, lookup
+
+# The word in code. In a licence header, another word follows it.
+_MODULE = re.compile(r'distributed(?:(?<=\.distributed)|(?! +(?!as )[\w"]))')
+#: What gives away a file that has the module, or a function of it, from another file.
+_SIGNS = (
+    "dist.", "c10d", "all_gather", "all_reduce", "all_to_all", "reduce_scatter", "barrier(",
+    "broadcast(", "get_rank(", "get_world_size(", "_process_group(",
+)  # fmt: skip
 
 
 def full_name(definition: Scope) -> str:
@@ -27,8 +36,11 @@ def api_name(symbol: names.Symbol) -> str:
 
 def count_uses(module: Module) -> Counter[str]:
     """The file's own calls of torch.distributed, by class. It never reads torch's source."""
-    indirect = "partial" in module.source.text or module.layout.package[:1] == ("torch",)
+    text = module.source.text
     counts: Counter[str] = Counter()
+    if not (_MODULE.search(text) or any(sign in text for sign in _SIGNS)):
+        return counts
+    indirect = "partial" in text or module.layout.package[:1] == ("torch",)
     for scope in module.scopes:
         direct = names.library_calls(scope)
         called = list(filter(is_distributed, direct.values()))

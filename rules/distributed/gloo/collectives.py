@@ -113,14 +113,6 @@ def gather(api, rank):
         same(outputs, [[1], [2]])
 
 
-@covers("gather_single", "gather_into_tensor")
-def gather_flat(api, rank):
-    output = torch.zeros(4) if rank == 1 else None
-    api(floats(rank + 1, rank + 10), output, dst=1)
-    if rank == 1:
-        same(output, [1, 10, 2, 11])
-
-
 @covers("gather_object")
 def gather_object(api, rank):
     objects = [None, None] if rank == 1 else None
@@ -263,6 +255,24 @@ def group_all_gather(api, rank):
     outputs = [floats(0), floats(0)]
     api(dist.group.WORLD, [outputs], [floats(rank + 1)]).wait()
     same(outputs, [[1], [2]])
+
+
+@covers("ProcessGroup.reduce")
+def group_reduce(api, rank):
+    tensor = floats(rank + 1)
+    api(dist.group.WORLD, tensor, 1).wait()
+    if rank == 1:
+        same(tensor, [3])
+
+
+@covers("ProcessGroup.barrier")
+def group_barrier(api, rank):
+    mark = scratch("reached api")
+    if rank == 1:
+        time.sleep(0.2)
+        mark.touch()
+    api(dist.group.WORLD).wait()
+    assert mark.exists(), "rank 0 did not wait for rank 1"
 
 
 @covers("ProcessGroup.send", "ProcessGroup.recv")

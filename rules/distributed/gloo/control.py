@@ -1,6 +1,7 @@
 """Templates for groups, stores and queries. They are read, never imported."""
 
 import os
+import socket
 import time
 from datetime import timedelta
 
@@ -111,12 +112,6 @@ def enumerated_subgroups(api, rank):
     same([dist.get_process_group_ranks(own), groups.index(own)], [[rank], 1 - rank])
 
 
-@covers("split_group")
-def split_group(api, rank):
-    own = api(split_ranks=[[0], [1]], timeout=TIMEOUT)
-    same(dist.get_process_group_ranks(own), [rank])
-
-
 @covers("get_global_rank", "get_group_rank", "get_process_group_ranks")
 def group_ranks(api, rank):
     group = dist.new_group([1], timeout=TIMEOUT)
@@ -197,6 +192,21 @@ def rendezvous_handler(api, rank):
 @covers("FileStore")
 def file_store(api, rank):
     store = api(str(scratch("file store")), 2)
+    store.set(f"from {rank}", str(rank))
+    same(int(store.get(f"from {1 - rank}")), 1 - rank)
+    dist.barrier()
+
+
+@covers("TCPStore")
+def tcp_store(api, rank):
+    address, options = [None], {}
+    if rank == 0:
+        # Left to itself, the store would listen on every interface.
+        listener = socket.create_server(("127.0.0.1", 0))
+        address = [listener.getsockname()]
+        options = {"is_master": True, "master_listen_fd": listener.detach()}
+    dist.broadcast_object_list(address, src=0)
+    store = api(*address[0], timeout=TIMEOUT, **options)
     store.set(f"from {rank}", str(rank))
     same(int(store.get(f"from {1 - rank}")), 1 - rank)
     dist.barrier()

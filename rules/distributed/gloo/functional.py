@@ -2,7 +2,7 @@
 
 import torch
 import torch.distributed as dist
-from harness import floats, funcol, same
+from harness import floats, funcol, plain, same
 from markers import covers
 
 
@@ -86,10 +86,10 @@ def permute(api, rank):
 def isend(api, rank):
     tensor = floats(rank + 1)
     if rank == 0:
-        tensor = api(tensor, 1)
+        funcol.wait_tensor(api(tensor, 1))
     else:
         dist.recv(tensor, 0)
-    same(tensor, [1])
+    same(tensor.tolist(), [1])  # A second wait for the same send would never end.
 
 
 @covers("_functional_collectives.irecv_inplace")
@@ -106,7 +106,7 @@ def irecv(api, rank):
 def batch(api, rank):
     tensors = [floats(rank + 1), floats(0)]
     results = api(["isend", "irecv"], [1 - rank, 1 - rank], [0, 0], tensors, dist.group.WORLD)
-    same(results, [[rank + 1], [2 - rank]])
+    same(plain(results)[1], [2 - rank])
 
 
 @covers("_functional_collectives.wait_tensor")

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time  # noqa: F401
 import traceback
 from datetime import timedelta
 from pathlib import Path
