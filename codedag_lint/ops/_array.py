@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _reasons
 from ._reasons import require
@@ -121,6 +121,10 @@ class Array:
         """The same values, in an object whose `device` can be set without affecting this one."""
         return Array(self.tensor, self.dtype, self.strides)
 
+    def transpose(self, axes: tuple[int, ...]) -> Array:
+        strides = tuple(self.strides[axis] for axis in axes)
+        return Array(self.tensor.permute(axes), self.dtype, strides)
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -148,3 +152,14 @@ class Array:
 
     def copy_to_host(self) -> NDArray[Any]:
         return self.download() if self.host is None else self.host.copy(order="K")
+
+
+class Alias(NamedTuple):
+    """A kernel's result where the original returns its first input, or a view of it.
+
+    That input must be a kept value. It holds these `values` from then on.
+    """
+
+    values: Array
+    #: How the view is transposed. None stands for the input itself.
+    axes: tuple[int, ...] | None = None

@@ -8,9 +8,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from . import _devices, _reasons, _selfcheck
-from ._array import Array, is_plain_array
-from ._kept import KeptOnDevice, to_host
+from . import _devices, _kept, _reasons, _selfcheck
+from ._array import Alias, Array, is_plain_array
 from ._reasons import Declined, require
 from ._spec import PARITIES, Parity, Spec, Variant
 
@@ -54,6 +53,7 @@ def attempt(call: Call, setting: str, keep: bool, exact: bool, approximate: bool
 def _run(call: Call, setting: str, keep: bool, exact: bool, approximate: bool) -> Any:
     spec = call.spec
     destination = call.argument(spec.writes) if spec.writes else None
+    first = call.argument(spec.parameters[0])
     call = call.convert(lambda name, value: _for_kernel(spec, name, value))
     arrays = list(call.arrays())
     require(arrays, _reasons.NOT_AN_ARRAY)
@@ -79,13 +79,16 @@ def _run(call: Call, setting: str, keep: bool, exact: bool, approximate: bool) -
             expected = call.original(*copies.args, **copies.kwargs)
         except Exception:
             raise Declined(_reasons.ARGUMENTS) from None
-        schedule.judge(_map_arrays(Array.download, result), expected, parity, tolerance, arrays)
+        actual = _map_arrays(Array.download, result.values if type(result) is Alias else result)
+        schedule.judge(actual, expected, parity, tolerance, arrays)
 
+    if type(result) is Alias:
+        return _kept.follow(first, result, on_device=keep)
     if destination is not None:
         # A function that returns several arrays takes a list of destinations.
         require(type(result) is Array or type(result[0]) is not Array)
         return _map_arrays(lambda array: _write(array, destination), result)
-    return _map_arrays(KeptOnDevice if keep else Array.download, result)
+    return _map_arrays(_kept.keep if keep else Array.download, result)
 
 
 def _for_kernel(spec: Spec, name: str, value: Any) -> Any:
@@ -93,12 +96,12 @@ def _for_kernel(spec: Spec, name: str, value: Any) -> Any:
         return _as_array(value)
     if f"*{name}" in spec.inputs and type(value) in (list, tuple):
         return [_as_array(item) for item in value]
-    return None if name and name == spec.writes else to_host(value)
+    return None if name and name == spec.writes else _kept.to_host(value)
 
 
 def _as_array(value: Any) -> Any:
-    if type(value) is KeptOnDevice:
-        value = value._content
+    if type(value) is _kept.KeptOnDevice:
+        value = _kept.content(value)
         if type(value) is Array:
             return value.share()
     return Array.on_host(value) if is_plain_array(value) and value.ndim else value

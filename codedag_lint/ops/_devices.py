@@ -34,7 +34,7 @@ def quick_refusal(name: str) -> str | None:
     """The reason why `name` gives no device, where that is known without importing torch."""
     if name in _refused:
         return _refused[name]
-    if _process.forked and name != "cpu":
+    if _process.forked and not name.startswith("cpu"):
         return _reasons.FORKED
     if name == AUTO and not _may_have_driver():
         # A torch that is already loaded may have a backend of its own, and is cheap to ask.

@@ -29,6 +29,7 @@ def operation(
     variants: tuple[Variant, ...] = EXACT,
     writes: str = "",
     in_place: bool = False,
+    aliases: bool = False,
     mode: str = "",
     default_mode: str = "",
     mode_flags: int = 0,
@@ -43,6 +44,7 @@ def operation(
         variants,
         writes,
         in_place,
+        aliases,
         mode,
         default_mode,
         mode_flags,
@@ -117,10 +119,10 @@ def _method(name: str) -> Callable[[], Any]:
 def _on_host(
     spec: Spec, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    if spec.writes:
-        # The destination goes first, so that an input that is the same handle is the same array.
-        index = spec.parameters.index(spec.writes)
-        _kept.to_host(args[index] if index < len(args) else kwargs.get(spec.writes), written=True)
+    # These go first, so that any other argument that shares their memory still does on the host.
+    for name in filter(None, (spec.writes, spec.parameters[0] if spec.aliases else "")):
+        index = spec.parameters.index(name)
+        _kept.to_host(args[index] if index < len(args) else kwargs.get(name), shared=True)
     return (
         tuple(map(_kept.to_host, args)),
         {name: _kept.to_host(value) for name, value in kwargs.items()},

@@ -34,6 +34,8 @@ class Spec(NamedTuple):
     writes: str
     #: The destination may be the input itself: the original reads each value before writing it.
     in_place: bool
+    #: The result may be the first input, or a view of it.
+    aliases: bool
     #: The parameter that chooses the algorithm, and the name of its default.
     mode: str
     default_mode: str

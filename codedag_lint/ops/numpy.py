@@ -2,8 +2,10 @@
 
 from ._dispatch import operation as _operation
 
-transpose = _operation("numpy.transpose", "layout.transpose", "a axes")
-ascontiguousarray = _operation("numpy.ascontiguousarray", "layout.ascontiguousarray", "a dtype")
+transpose = _operation("numpy.transpose", "layout.transpose", "a axes", aliases=True)
+ascontiguousarray = _operation(
+    "numpy.ascontiguousarray", "layout.ascontiguousarray", "a dtype", aliases=True
+)
 clip = _operation("numpy.clip", "arithmetic.clip", "a a_min a_max out", writes="out", in_place=True)
 
 add, subtract, multiply, divide, true_divide = (

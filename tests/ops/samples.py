@@ -11,7 +11,7 @@ from codedag_lint.ops._dispatch import SPECS
 
 IMAGE_DTYPES = ["uint8"] * 8 + ["float32"] * 4 + ["float64", "uint16", "int16", "int32", "int8"]
 NUMPY_DTYPES = ["uint8", "float32"] * 3 + (
-    "float64 float16 uint16 int16 int32 int64 int8 bool uint32".split()
+    ["float64", "float16", "uint16", "int16", "int32", "int64", "int8", "bool", "uint32"]
 )
 BORDERS = [0, 1, 2, 4, 4, 4, 3, 16, 20]
 
@@ -48,6 +48,10 @@ class Draw:
         if dtype.kind == "f":
             low, high = self.pick((0, 1), (0, 1), (0, 255), (-3, 3))
             array = self.rng.uniform(low, high, shape).astype(dtype)
+            if self.chance(0.1):  # A few spikes, or stripes that cancel, leave a small peak.
+                stripes = 1 - 2 * (np.indices(shape).sum(0) % 2)
+                array = self.pick(array * (self.rng.random(shape) < 0.02), stripes + array / 1e4)
+                array = array.astype(dtype)
             if array.size and self.chance(0.06):
                 array.flat[self.integer(0, array.size - 1)] = self.pick(np.nan, np.inf, -0.0)
             return array
@@ -62,6 +66,8 @@ class Draw:
     def array(self, shape, dtype):
         """Values in one of the layouts that programs produce."""
         layout = self.pick(*["plain"] * 5, "cropped", "reversed", "permuted", "frozen", "stepped")
+        if self.chance(0.03):
+            return np.broadcast_to(self.values(shape[1:], dtype), shape)
         if layout == "cropped":
             return self.values([n + 2 for n in shape], dtype)[(slice(1, -1),) * len(shape)]
         if layout == "stepped":
@@ -232,6 +238,13 @@ def binary(draw):
     return (operands[::-1] if draw.chance(0.25) else operands), {}
 
 
+def in_place(draw):
+    if draw.chance(0.5):
+        return binary(draw)
+    array = draw.values((draw.side(), draw.side(), 3), "float32")
+    return (array, draw.partner(array)), {}
+
+
 GENERATORS = {
     "cv2.resize": resize,
     "cv2.cvtColor": cvt_color,
@@ -255,9 +268,8 @@ GENERATORS = {
     "numpy.ascontiguousarray": lambda draw: ((draw.bulk(),), draw.maybe(0.4, dtype="float32")),
     "numpy.clip": clip,
     "operator.neg": lambda draw: ((draw.bulk(),), {}),
-    **{f"numpy.{name}": binary for name in "add subtract multiply divide true_divide".split()},
-    **{
-        f"operator.{name}": binary
-        for name in "add sub mul truediv floordiv iadd isub imul itruediv".split()
-    },
+    **{f"numpy.{name}": binary for name in ("add", "subtract", "multiply", "divide")},
+    "numpy.true_divide": binary,
+    **{f"operator.{name}": binary for name in ("add", "sub", "mul", "truediv", "floordiv")},
+    **{f"operator.{name}": in_place for name in ("iadd", "isub", "imul", "itruediv")},
 }

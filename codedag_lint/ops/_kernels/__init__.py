@@ -1,10 +1,11 @@
 """The torch kernels. These modules are imported only once a call has a device.
 
 A kernel has the original's signature. Its inputs arrive as `Array`s, its destination parameter is
-always None, and it returns `Array`s. It raises `Declined` for whatever it cannot reproduce,
-including every argument that the original rejects. It never writes to an input's tensor.
+always None, and it returns `Array`s or an `Alias`. It raises `Declined` for whatever it cannot
+reproduce, including every argument that the original rejects. It never writes to an input.
 
 To give the same bits on every device and under any torch setting, a kernel names the dtype and
-device of each tensor that it creates, and uses no convolution, matrix product or fused operation.
-It divides only by tensors, because CUDA multiplies by the reciprocal of a Python number.
+device of each tensor that it creates, and uses no convolution or matrix product. It divides only
+by tensors, because CUDA multiplies by the reciprocal of a Python number. Where a float must round
+as the original's does, it multiplies and adds in separate calls, which no device can fuse.
 """

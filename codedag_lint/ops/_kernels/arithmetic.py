@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from .. import _reasons
-from .._array import Array, torch_dtype
+from .._array import Alias, Array, torch_dtype
 from .._reasons import Declined, require
 from .promotion import cast, like, rehearse, require_quiet_underflow, wrap
 from .values import require_finite
@@ -67,16 +67,22 @@ def _binary(ufunc: np.ufunc, function: TorchFunction) -> Callable[..., Array]:
     return kernel
 
 
-def _in_place(ufunc: np.ufunc, function: TorchFunction) -> Callable[..., Array]:
+def _operator(ufunc: np.ufunc, function: TorchFunction) -> Callable[..., Array]:
     def kernel(a: Any, b: Any, /) -> Array:
+        return _compute(ufunc, function, a, b)
+
+    return kernel
+
+
+def _in_place(ufunc: np.ufunc, function: TorchFunction) -> Callable[..., Alias]:
+    def kernel(a: Any, b: Any, /) -> Alias:
         require(type(a) is Array, _reasons.NOT_AN_ARRAY)
-        # A kept left operand has no other use, so a new value can stand in for it.
         require(a.host is None, _reasons.HOST_ALIAS)
         _check_operands(a, b)
         rehearse(ufunc, a, b, out=a)
         result = _compute(ufunc, function, a, b)
         require(result.shape == a.shape, _reasons.SHAPE)
-        return Array(cast(result, a.dtype), a.dtype, a.strides)
+        return Alias(Array(cast(result, a.dtype), a.dtype, a.strides))
 
     return kernel
 
@@ -93,7 +99,12 @@ add = _binary(np.add, torch.add)
 subtract = _binary(np.subtract, torch.sub)
 multiply = _binary(np.multiply, torch.mul)
 divide = true_divide = _binary(np.divide, torch.div)
-floor_divide = _binary(np.floor_divide, _floor_divide)
+
+plus = _operator(np.add, torch.add)
+minus = _operator(np.subtract, torch.sub)
+times = _operator(np.multiply, torch.mul)
+over = _operator(np.divide, torch.div)
+floor_divide = _operator(np.floor_divide, _floor_divide)
 
 add_in_place = _in_place(np.add, torch.add)
 subtract_in_place = _in_place(np.subtract, torch.sub)

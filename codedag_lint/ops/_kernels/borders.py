@@ -31,7 +31,7 @@ def border_type(value: Any, *, wrap: bool = False) -> int:
 def _sources(
     length: int, before: int, after: int, border: int, device: torch.device
 ) -> torch.Tensor:
-    positions = np.arange(-before, length + after)
+    positions = np.arange(-before, length + after, dtype=np.int64)
     if border == cv2.BORDER_REPLICATE or length == 1:
         return upload(positions.clip(0, length - 1), device)
     if border == cv2.BORDER_WRAP:

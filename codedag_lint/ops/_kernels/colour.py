@@ -21,7 +21,7 @@ from .images import (
     require_default_hint,
     to_bytes,
 )
-from .values import require_finite
+from .values import require_finite, require_little_cancellation
 
 Planes = list[torch.Tensor]
 
@@ -155,5 +155,5 @@ def cvtColor(src: Array, code: Any, dst: None = None, dstCn: Any = 0, hint: Any 
         convert, blue_first = _TO_RGB[code]
         planes = convert(planes)[:: -1 if blue_first else 1]
     result = torch.stack([plane if floating else to_bytes(plane) for plane in planes], CHANNELS)
-    require_finite(result)
+    require_little_cancellation(result, pixels(src))
     return image(result, src.dtype)

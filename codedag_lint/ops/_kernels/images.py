@@ -29,6 +29,8 @@ def dimensions(src: Array, dtypes: tuple[str, ...] = COMMON_DTYPES) -> tuple[int
     require(len(src.shape) in (2, 3), _reasons.SHAPE)
     height, width, channels = (*src.shape, 1)[:3]
     require(channels <= MAX_CHANNELS, _reasons.SHAPE)
+    # OpenCV 4 misreads a broadcast column.
+    require(width > 1 or height == 1 or src.strides[0], _reasons.SHAPE)
     return height, width, channels
 
 

@@ -6,42 +6,43 @@ from typing import Any
 import numpy as np
 
 from .. import _reasons
-from .._array import Array
+from .._array import Alias, Array
 from .._reasons import require
 from .promotion import cast, like, miniature, rehearse
 
 
-def _convert(function: Callable[..., Any], array: Array, *args: Any, **kwargs: Any) -> Array:
+def _convert(
+    function: Callable[..., Any], array: Array, *args: Any, **kwargs: Any
+) -> Array | Alias:
     small = miniature(array)
     model = rehearse(function, small, *args, **kwargs)
     if np.may_share_memory(model, small):
         require(array.host is None, _reasons.HOST_ALIAS)
-        return Array(array.tensor, model.dtype, array.strides)
+        return Alias(array)
     require(model.shape == small.shape)
     return like(model, cast(array, model.dtype))
 
 
-def astype(array: Array, /, *args: Any, **kwargs: Any) -> Array:
+def astype(array: Array, /, *args: Any, **kwargs: Any) -> Array | Alias:
     # This rule looks at every value, and a miniature has only a few.
     require(kwargs.get("casting", args[2] if len(args) > 2 else "") != "same_value")
     return _convert(np.ndarray.astype, array, *args, **kwargs)
 
 
-def copy(array: Array, /, *args: Any, **kwargs: Any) -> Array:
+def copy(array: Array, /, *args: Any, **kwargs: Any) -> Array | Alias:
     return _convert(np.ndarray.copy, array, *args, **kwargs)
 
 
-def ascontiguousarray(a: Array, dtype: Any = None) -> Array:
+def ascontiguousarray(a: Array, dtype: Any = None) -> Array | Alias:
     return _convert(np.ascontiguousarray, a, dtype)
 
 
-def transpose_method(array: Array, /, *axes: Any) -> Array:
+def transpose_method(array: Array, /, *axes: Any) -> Alias:
     require(array.host is None, _reasons.HOST_ALIAS)
     # Each axis is as long as its own number, so the transposed shape spells the permutation.
     order = rehearse(np.empty(range(len(array.shape))).transpose, *axes).shape
-    strides = tuple(array.strides[axis] for axis in order)
-    return Array(array.tensor.permute(order), array.dtype, strides)
+    return Alias(array.transpose(order), order)
 
 
-def transpose(a: Array, axes: Any = None) -> Array:
+def transpose(a: Array, axes: Any = None) -> Alias:
     return transpose_method(a, axes)

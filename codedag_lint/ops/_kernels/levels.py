@@ -32,6 +32,7 @@ def _otsu(counts: list[int]) -> int:
     mean = sum(level * count for level, count in enumerate(counts)) * scale
     low_share = low_mean = best = 0.0
     chosen = 0
+    splits = []
     for level, count in enumerate(counts):
         share = count * scale
         low_mean *= low_share
@@ -45,6 +46,10 @@ def _otsu(counts: list[int]) -> int:
         variance = low_share * high_share * gap * gap
         if variance > best:
             best, chosen = variance, level
+        if count:
+            splits.append(variance)
+    # Between two different splits that tie, Intel's IPP and OpenCV's own code choose differently.
+    require(sum(variance >= best * (1 - 1e-9) for variance in splits) <= 1, _reasons.VALUES)
     return chosen
 
 
@@ -81,6 +86,8 @@ def threshold(
         level = math.floor(level)
     cut = saturate(level, src.dtype)
     below_range = src.dtype.kind != "f" and level < cut
+    # OpenCV then gives zeros, where the lowest int16 would be the consistent answer.
+    require(not (below_range and cut and kind == cv2.THRESH_TRUNC))
     above = tensor >= cut if below_range else tensor > cut
 
     def filled(value: float) -> torch.Tensor:

@@ -28,7 +28,7 @@ from .images import (
     to_bytes,
 )
 from .sampling import Axis
-from .values import require_finite
+from .values import require_finite, require_little_cancellation, require_significant
 
 Sampler = Callable[[Axis, Any], sampling.Taps]
 
@@ -72,9 +72,11 @@ def resize(
         result = _resample(pixels(src), across, down, _SAMPLERS[mode], precision)
     else:
         result = _resample_bytes(pixels(src), across, down, mode)
-    if not nearest:
+    if not nearest and mode != cv2.INTER_AREA:
+        require_significant(result, pixels(src))
+    elif not nearest:
         require_finite(pixels(src))
-        require_finite(result)
+        require_little_cancellation(result, pixels(src))
     return image(result, src.dtype)
 
 
@@ -138,7 +140,7 @@ def _resample(
 def _resample_bytes(tensor: torch.Tensor, across: Axis, down: Axis, mode: int) -> torch.Tensor:
     sampler = _SAMPLERS[mode]
     if mode == cv2.INTER_CUBIC:
-        return to_bytes(_resample(tensor, across, down, sampler, dtype=torch.float32))
+        return to_bytes(_resample(tensor, across, down, sampler, np.float64, torch.float32))
     if mode == cv2.INTER_LANCZOS4:
         total = _resample(tensor, across, down, sampler, dtype=torch.int32)
     elif mode == cv2.INTER_LINEAR_EXACT:
@@ -172,8 +174,8 @@ def _shrink_by_area(src: Array, across: Axis, down: Axis, channels: int) -> torc
     fits = (across.target * width, down.target * height) == (across.source, down.source)
     require(fits, _reasons.SHAPE)
     total = pixels(src).int() if is_bytes else pixels(src)
-    total = reduce(torch.add, total.unflatten(ROWS, (-1, height)).unbind(ROWS))
-    total = reduce(torch.add, total.unflatten(COLUMNS, (-1, width)).unbind(COLUMNS))
+    total = reduce(torch.add, torch.unflatten(total, ROWS, (-1, height)).unbind(ROWS))
+    total = reduce(torch.add, torch.unflatten(total, COLUMNS, (-1, width)).unbind(COLUMNS))
     if is_bytes and blocks == (2, 2) and channels in (1, 3, 4):
         return to_bytes(descale(total, 2))
     share = float(np.float32(1) / np.float32(width * height))

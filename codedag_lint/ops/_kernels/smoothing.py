@@ -26,7 +26,7 @@ from .images import (
     require_default_hint,
     to_bytes,
 )
-from .values import require_finite, require_ordered
+from .values import require_little_cancellation, require_ordered
 
 _DTYPES = ("uint8", "float32", "float64")
 #: Each tap is a pass over the image.
@@ -55,7 +55,7 @@ def _separable(
     tensor = surround(tensor, (len(across), len(down)), anchor, border)
     tensor = tensor if tensor.is_floating_point() else tensor.int()
     result = _correlate(_correlate(tensor, COLUMNS, across), ROWS, down)
-    require_finite(result)
+    require_little_cancellation(result, pixels(src))
     return result
 
 

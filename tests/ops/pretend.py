@@ -1,0 +1,68 @@
+"""A device that computes on the CPU, but is as strict as an accelerator and counts its copies."""
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+_DIVISIONS = {"div", "div_", "true_divide", "__truediv__", "__itruediv__"}
+_HOST_ONLY = {"numpy", "__array__", "tolist"}
+#: CUDA has none of these for integers, and may round floats to TF32 in them.
+_PRODUCTS = {"conv1d", "conv2d", "matmul", "__matmul__", "mm", "bmm", "einsum", "linear"}
+
+
+def _tensors(value):
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _tensors(item)
+
+
+def _is_placed(tensor):
+    return "placed" in vars(tensor)
+
+
+class PretendDevice(TorchFunctionMode):
+    """While it is entered, `name` is a usable device. `mps` has no float64, like the real one."""
+
+    def __init__(self, name="lazy:0"):
+        super().__init__()
+        self.name = name
+        self.device = torch.device(name)
+        self.uploads = self.downloads = 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = dict(kwargs or {})
+        name = function.__name__
+        placed = [_is_placed(tensor) for tensor in _tensors([args, *kwargs.values()])]
+        if kwargs.get("device") == self.device and not placed:
+            return self._place(function(*args, **kwargs | {"device": "cpu"}))
+        if name == "to" and isinstance(args[1], torch.device):
+            return self._move(args[0], args[1] == self.device)
+        if not any(placed):
+            return function(*args, **kwargs)
+        if name == "cpu":
+            return self._move(args[0], to_device=False)
+        if name == "copy_":
+            self.uploads += placed == [True, False]
+            self.downloads += placed == [False, True]
+            return function(*args, **kwargs)
+        if name == "__get__" and function.__self__ is torch.Tensor.device:
+            return self.device
+        assert all(placed), f"{name} mixes devices"
+        assert name not in _HOST_ONLY, f"{name} needs a tensor on the host"
+        assert name not in _PRODUCTS, f"{name} does not give the same bits on CUDA"
+        assert name not in _DIVISIONS or len(placed) == 2, "CUDA would multiply by the reciprocal"
+        return self._place(function(*args, **kwargs))
+
+    def _move(self, tensor, to_device):
+        if _is_placed(tensor) == to_device:
+            return tensor
+        self.uploads += to_device
+        self.downloads += not to_device
+        return self._place(tensor.clone()) if to_device else tensor.clone()
+
+    def _place(self, result):
+        for tensor in _tensors(result):
+            assert self.device.type != "mps" or tensor.dtype != torch.float64, "MPS has no float64"
+            tensor.placed = True
+        return result

@@ -1,0 +1,121 @@
+"""Every row of the rule book against the installed cv2 and NumPy, on each kind of device."""
+
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from codedag_lint import ops
+from codedag_lint.catalog.operations import operations
+from codedag_lint.ops import _array
+from codedag_lint.ops._kernels import borders, resize
+from tests.ops.harness import SOURCES, assert_same, case_of, check_kernel, sample
+from tests.ops.pretend import PretendDevice
+
+pytestmark = pytest.mark.usefixtures("kernels_only")
+each_operation = pytest.mark.parametrize("source", SOURCES)
+
+
+def run_samples(source, device, calls, longest=70):
+    """The seeds for which the kernel ran."""
+    ran = []
+    for seed in range(calls):
+        try:
+            if check_kernel(source, seed, device, longest) is None:
+                ran.append(seed)
+        except Exception as error:
+            error.add_note(f"check_kernel({source!r}, {seed}, {device!r}, {longest})")
+            raise
+    return ran
+
+
+def check_every_variant(source, device):
+    variants = operations()[source].variants
+    promised = {
+        (mode, floating)
+        for variant in variants
+        for mode in [getattr(cv2, name) for name in variant.modes] or [None]
+        for floating, parity in enumerate((variant.integer, variant.floating))
+        if parity != "none"
+    }
+    if source == "operator.itruediv":
+        promised.remove((None, False))  # NumPy refuses to divide integers in place.
+    calls = max(120, 25 * len(promised))
+    ran = run_samples(source, device, calls)
+    assert promised <= {case_of(source, *sample(source, seed)) for seed in ran}
+    # Only a kept input can be aliased on the device, and most samples are on the host.
+    assert len(ran) >= calls * (0.04 if operations()[source].aliases else 0.25)
+
+
+@each_operation
+def test_on_the_cpu(source):
+    check_every_variant(source, "cpu")
+
+
+@each_operation
+def test_on_a_pretend_device(source, pretend):
+    check_every_variant(source, pretend.name)
+
+
+def test_the_pretend_device_is_strict(pretend):
+    placed = torch.ones(2).to(pretend.device)
+    for mistake in (lambda: placed + torch.ones(2), lambda: (placed + 1) / 3, placed.numpy):
+        with pytest.raises(AssertionError):
+            mistake()
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@each_operation
+def test_on_cuda(source):
+    check_every_variant(source, "cuda")
+
+
+@each_operation
+def test_float64_is_declined_on_mps(source):
+    with PretendDevice("mps:0") as device:
+        assert run_samples(source, device.name, 60)
+
+
+@pytest.mark.parametrize("source", [source for source in SOURCES if source.startswith("cv2.")])
+def test_images_large_enough_for_vector_loops_and_threads(source):
+    assert run_samples(source, "cpu", 8, longest=500)
+
+
+@contextmanager
+def unusual_torch_settings():
+    for cache in (_array._cached_constant, borders._sources, resize._taps, resize._nearest):
+        cache.cache_clear()
+    torch.set_default_dtype(torch.float64)
+    torch.use_deterministic_algorithms(True)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.device("meta"), torch.autocast("cpu"), torch.inference_mode():
+            yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+        torch.use_deterministic_algorithms(False)
+        torch.set_float32_matmul_precision("highest")
+
+
+@each_operation
+def test_torch_settings_change_nothing_and_no_random_number_is_drawn(source):
+    before = torch.get_rng_state(), np.random.get_state()[1:3]
+    with unusual_torch_settings():
+        ran = run_samples(source, "cpu", 30)
+    # The tables cached under those settings serve the ordinary ones too.
+    assert ran == run_samples(source, "cpu", 30)
+    assert torch.equal(before[0], torch.get_rng_state())
+    np.testing.assert_equal(before[1], np.random.get_state()[1:3])
+
+
+@pytest.mark.parametrize(
+    "name", ["BGR2GRAY", "BGR2HSV", "HSV2BGR", "BGR2YCrCb", "YCrCb2BGR", "BGR2YUV", "YUV2BGR"]
+)
+def test_colour_conversions_across_the_cube(name):
+    colours = np.arange(0, 1 << 24, 37)[: 451 * 1000].astype("<u4")
+    cube = colours.view(np.uint8).reshape(1000, 451, 4)[..., :3]
+    code = getattr(cv2, f"COLOR_{name}")
+    assert_same(ops.cv2.cvtColor(cube, code, device="cpu"), cv2.cvtColor(cube, code))
