@@ -15,6 +15,8 @@ from codedag_lint.analysis.source import LINE_END, Span, spliced
 # libcst's parser recurses in native code: past some thousands of links it crashes the process.
 _MAX_CHAIN = 1000
 _MAX_BRACKETS = 40
+# It needs about 1 GB for each MB of dense code.
+_MAX_LENGTH = 300_000
 
 _Change = tuple[int, int, str]
 
@@ -40,7 +42,7 @@ def _is_shallow(code: str) -> bool:
 
 def libcst_accepts(code: str) -> bool | None:
     """Whether the grammar of the newest Python does. None if it is not safe to ask."""
-    if not _is_shallow(code):
+    if len(code) > _MAX_LENGTH or not _is_shallow(code):
         return None
     import libcst
 

@@ -40,7 +40,7 @@ def _parse_newer(
                 return tree, stand_ins.code, stand_ins.spans
     running = f"Python {sys.version_info.major}.{sys.version_info.minor}"
     note = f" (if this is syntax newer than {running}, run codedag-lint on a newer Python)"
-    raise _syntax_error(source, failure, note if accepted else "")
+    raise _syntax_error(source, failure, "" if accepted is False else note)
 
 
 def parse(source: SourceText) -> SourceFile:

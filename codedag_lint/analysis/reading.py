@@ -9,8 +9,8 @@ from codedag_lint.analysis.encoding import Codec, declared_encoding, unicode_cod
 from codedag_lint.analysis.parsing import parse
 from codedag_lint.analysis.source import SourceError, SourceFile, SourceText
 
-#: A tree takes over a hundred times the memory of its text.
-MAX_CODE_BYTES = 5_000_000
+#: Parsing dense code takes up to 600 times its size in memory. Torch's largest file has 1.3 MB.
+MAX_CODE_BYTES = 2_000_000
 #: Most of a notebook is its outputs, which are not parsed as code.
 MAX_NOTEBOOK_BYTES = 200_000_000
 
