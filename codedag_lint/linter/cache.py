@@ -11,17 +11,19 @@ import stat
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from codedag_lint import __version__
+from codedag_lint.analysis.layout import layout_of
 from codedag_lint.catalog.book import rule_book
 from codedag_lint.catalog.finding import Edit, Finding, Fix, Place, Position, Related
 from codedag_lint.catalog.rules import rule
 from codedag_lint.linter.checking import Checked
+from codedag_lint.linter.settings import Settings
 from codedag_lint.linter.writing import write_atomically
 
 VERSION = 1
@@ -130,9 +132,11 @@ class Stamps:
 class Cache:
     """The entries of one project. Runs that share it merge their entries as they finish."""
 
-    def __init__(self, directory: Path, root: Path, stamps: Stamps) -> None:
-        self._file = directory / f"{_digest((str(root), sys.version_info[:2]))}.json"
+    def __init__(self, settings: Settings, stamps: Stamps) -> None:
+        name = _digest((str(settings.root), sys.version_info[:2]))
+        self._file = settings.cache_dir / f"{name}.json"
         self._stamps = stamps
+        self._layout = cache(lambda folder: _digest(layout_of(Path(folder), settings.src)))
         self._table, self._entries = self._read()
         self._new: dict[str, tuple[list[Any], dict[str, Any]]] = {}
 
@@ -145,12 +149,17 @@ class Cache:
                 return table, dict(stored["files"])
         return [], {}
 
+    def _context(self, options: object, needs: Iterable[str]) -> str:
+        """A new pyproject.toml or `__init__.py` far above a file can change what it imports."""
+        folders = sorted(set(map(os.path.dirname, needs)))
+        return _digest((options, list(map(self._layout, folders))))
+
     def get(self, path: Path, options: object, mentions: Mentions) -> Checked | None:
         with suppress(*_MALFORMED):
             entry = self._entries[str(path)]
             needs = dict(map(self._table.__getitem__, entry["needs"]))
             if (
-                entry["options"] == _digest(options)
+                entry["context"] == self._context(options, needs)
                 and str(path) in needs
                 and all(self._stamps.of(name) == stamp for name, stamp in needs.items())
                 and all(
@@ -172,7 +181,7 @@ class Cache:
         if not needs or any(stamp is None for _, stamp in needs):
             return
         entry = {
-            "options": _digest(options),
+            "context": self._context(options, checked.needs),
             "searches": [
                 [str(root), word, list(map(str, mentions(root, word)))]
                 for root, word in checked.searches

@@ -57,7 +57,7 @@ class Run:
         if self._stamps is None:
             return self.checker.check(path, codes)
         if settings not in self._caches:
-            self._caches[settings] = Cache(settings.cache_dir, settings.root, self._stamps)
+            self._caches[settings] = Cache(settings, self._stamps)
         cache, mentions = self._caches[settings], partial(self._mentions, path)
         options = sorted(codes), settings.target_torch, settings.vendored_ops, settings.src
         checked = cache.get(path, options, mentions)
