@@ -1,6 +1,7 @@
 """Fixtures for every test folder."""
 
 import io
+import json
 import sys
 import textwrap
 from typing import NamedTuple
@@ -69,3 +70,40 @@ def cli():
         return Result(code, *texts)
 
     return run
+
+
+@pytest.fixture
+def reported(cli):
+    """Lints, and gives each finding as `file:row:code`."""
+
+    def run(*args, **options):
+        result = cli("--output-format", "json", *args, **options)
+        assert result.code in (0, 1), result.err
+        return [
+            f"{finding['filename']}:{finding['location']['row']}:{finding['code']}"
+            for finding in json.loads(result.out)
+        ]
+
+    return run
+
+
+@pytest.fixture
+def resizing():
+    """Source with one fixable CDL101, on row 5."""
+    return "import cv2\n\n\ndef f(img):\n    return cv2.resize(img, (8, 8))\n"
+
+
+@pytest.fixture
+def forking():
+    """Source with one CDL103, an error, on row 6."""
+    return textwrap.dedent("""\
+        from torch.utils.data import DataLoader, Dataset
+
+
+        class Data(Dataset):
+            def __getitem__(self, index):
+                return self.items[index].cuda()
+
+
+        loader = DataLoader(Data(), num_workers=2)
+    """)

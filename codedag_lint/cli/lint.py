@@ -82,7 +82,7 @@ def _diff(run: Run) -> bool:
     failed = _tell_left_out(run)
     copies = run.copies_to_write()
     for copy in copies:
-        tell(f"Would write the copy of `codedag_lint.ops` in {shown(copy)}.")
+        tell(f"Would write the copy of `codedag_lint.ops` in {shown(copy)}. Only --fix does that.")
     tell(f"Would fix {counted(_fixed(run), 'finding')} in {counted(len(changes), 'file')}.")
     output.tell_new_dependency(changes)
     return failed or bool(changes or copies)

@@ -63,7 +63,7 @@ def print_diff(changes: Iterable[Change]) -> None:
 
     style = Style.of(sys.stdout)
     lines = (line for change in changes for pair in _versions(change) for line in diff.patch(*pair))
-    if style.coloured or sys.stdout.isatty():
+    if sys.stdout.isatty():
         print_lines((diff.for_terminal(line, style) for line in lines), sys.stdout)
     else:
         sys.stdout.buffer.writelines(lines)

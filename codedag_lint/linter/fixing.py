@@ -78,8 +78,10 @@ class Fixer:
         self._refused_fixes: dict[tuple[object, ...], str] = {}
 
     def _offered(self, path: Path, checked: Checked) -> list[Finding]:
+        """A finding that lies in another file has that file's edits."""
         unsafe = self._checker.resolver.for_file(path).unsafe_fixes
-        return [found for found in checked.findings if found.fix and (found.fix.safe or unsafe)]
+        own = (found for found in checked.findings if found.place.path == path)
+        return [found for found in own if found.fix and (found.fix.safe or unsafe)]
 
     def fix(self, path: Path, checked: Checked) -> bool:
         """Whether the text changed. `checked` may be from the cache, so it is only a hint."""

@@ -68,7 +68,8 @@ def _at_anchor(finding: Finding) -> Finding:
         return finding
     others = (related for related in finding.related if related.place != finding.anchor)
     related = (Related("It happens here", finding.place), *others)
-    return replace(finding, place=finding.anchor, related=related, anchor=None)
+    # Its edits are for a file that this run does not touch.
+    return replace(finding, place=finding.anchor, related=related, fix=None, anchor=None)
 
 
 def placed(findings: Iterable[Finding]) -> list[Finding]:

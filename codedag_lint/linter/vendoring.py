@@ -1,11 +1,13 @@
 """The copy of `codedag_lint.ops` that `--vendor-ops` keeps in a user's tree."""
 
 import ast
+import keyword
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from codedag_lint.analysis.layout import LIBRARIES
 from codedag_lint.analysis.source import SourceFile
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.linter.writing import write_atomically
@@ -34,11 +36,21 @@ def _is_free(directory: Path) -> bool:
         raise UsageError(f"Cannot keep a copy of ops in {directory}: {error.strerror}.") from error
 
 
+def _importable(copy: Path) -> Path:
+    if not copy.name.isidentifier() or keyword.iskeyword(copy.name):
+        fault = "cannot be imported"
+    elif copy.name in LIBRARIES and not (copy.parent / "__init__.py").is_file():
+        fault = "would hide the library of that name"
+    else:
+        return copy
+    raise UsageError(f"A copy of ops called `{copy.name}` {fault}. Try `{_SUBFOLDER}`.")
+
+
 def copy_location(folder: Path) -> Path:
     """The folder itself, unless it holds the user's own files. Raises UsageError."""
     for candidate in (folder, folder / _SUBFOLDER):
         if _is_free(candidate):
-            return candidate
+            return _importable(candidate)
         if not candidate.exists():
             raise UsageError(f"A copy of ops in {candidate} would hide {candidate}.py.")
     raise UsageError(

@@ -16,10 +16,11 @@ def _lines(data: bytes) -> list[bytes]:
 
 
 def patch(name: str, old: bytes, new: bytes) -> Iterator[bytes]:
-    """Lines that `patch -p0` applies, in the file's own encoding and with its line ends."""
+    """Lines for `git apply` or `patch -p1`, in the file's own encoding and with its line ends."""
     # Without the tab, `patch` ends the name at its first space.
     label = os.fsencode(printable(name) + ("\t" if " " in name else ""))
-    for line in diff_bytes(unified_diff, _lines(old), _lines(new), label, label):
+    sides = (label, label) if os.path.isabs(name) else (b"a/" + label, b"b/" + label)
+    for line in diff_bytes(unified_diff, _lines(old), _lines(new), *sides):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
 

@@ -33,7 +33,9 @@ class Spot(NamedTuple):
 
 def shown_path(path: Path, cwd: Path) -> str:
     """Relative if it is under the current folder, and with `/` on every system."""
-    return (path.relative_to(cwd) if path.is_relative_to(cwd) else path).as_posix()
+    name = (path.relative_to(cwd) if path.is_relative_to(cwd) else path).as_posix()
+    # GitHub Actions takes a line that starts with `::` for a command.
+    return f"./{name}" if name.lstrip().startswith("::") else name
 
 
 class Report:
