@@ -118,6 +118,9 @@ class Inventory:
             functions = [e for e in symbols if isinstance(e, Scope) and e.is_function]
             runnable = list(filter(self._classifier.is_function, apis))
             yield _Site(node, runnable, [] if apis else functions, called=False)
+        for call in scope.nodes(ast.Call):
+            if (name := _fetched_api(call, scope)) and self._classifier.is_function(name):
+                yield _Site(call, [name], [], called=False)
 
     def _routes(self) -> dict[_Function, _Route]:
         """For each wrapper, the shortest way to the heaviest class that it reaches."""
@@ -170,6 +173,15 @@ def _calls(scope: Scope) -> Iterator[_Site]:
         if not (apis or functions or named) and "distributed" in scope.module.source.text:
             apis = _held_apis(call.func, scope)
         yield _Site(call, apis, functions, called=True)
+
+
+def _fetched_api(call: ast.Call, scope: Scope) -> str:
+    """The API in `getattr(dist, "all_reduce")`, or an empty string."""
+    match call:
+        case ast.Call(ast.Name("getattr"), [owner, ast.Constant(str(attribute)), *_]):
+            name = f"{names.dotted(owner, scope)}.{attribute}"
+            return name if is_distributed(name) else ""
+    return ""
 
 
 def _is_method_argument(node: ast.expr, scope: Scope) -> bool:

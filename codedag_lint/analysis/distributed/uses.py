@@ -40,12 +40,10 @@ def count_uses(module: Module) -> Counter[str]:
     counts: Counter[str] = Counter()
     if not (_MODULE.search(text) or any(sign in text for sign in _SIGNS)):
         return counts
-    indirect = "partial" in text or module.layout.package[:1] == ("torch",)
     for scope in module.scopes:
-        direct = names.library_calls(scope)
-        called = list(filter(is_distributed, direct.values()))
-        for call in scope.nodes(ast.Call) if indirect else ():
-            if call not in direct and (symbol := names.resolve(call.func, scope)):
-                called.append(api_name(symbol))
-        counts.update((lookup(name) or by_name(name)).kind.value for name in called if name)
+        for call in scope.nodes(ast.Call):
+            # A name has several meanings where an import falls back on an older spelling.
+            called = filter(None, map(api_name, names.meanings(call.func, scope)))
+            if kinds := [(lookup(name) or by_name(name)).kind for name in called]:
+                counts[max(kinds, key=lambda kind: kind.weight).value] += 1
     return counts
