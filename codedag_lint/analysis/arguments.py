@@ -48,3 +48,14 @@ def is_method(function: Scope) -> bool:
     """Whether the first parameter is the instance or the class."""
     in_class = function.parent is not None and function.parent.is_class
     return function.is_function and in_class and not is_decorated(function, "staticmethod")
+
+
+def passed(call: ast.Call, function: Scope) -> dict[str, ast.expr]:
+    """What a call of a project function gives to each parameter, a method's first one aside."""
+    names = positional_names(function)
+    unbound = (
+        isinstance(call.func, ast.Attribute)
+        and call.args
+        and names[:1] == [trees.last_name(call.args[0])] == ["self"]
+    )
+    return by_name(call, names[1:] if is_method(function) and not unbound else names)

@@ -92,3 +92,25 @@ def _calls_of_objects(cls: Scope, module: Module) -> list[CallSite]:
             case ast.Call(function) as call if function is making:
                 found.append((call, scope))
     return found
+
+
+@remembered(_NO_SCOPES)
+def possible_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
+    """As `static_callees`, and also the functions that callers are seen to pass in."""
+    if known := static_callees(call, scope):
+        return known
+    evaluator = Evaluator(call_sites)
+    return tuple(dict.fromkeys(e.scope for e in evaluator.entered(call, evaluator.frame(scope))))
+
+
+def near_call_sites(function: Scope) -> list[CallSite]:
+    """The calls of a function by its name in its own file."""
+    candidates = calls_named(function.name, function.module)
+    return [site for site in candidates if function in static_callees(*site)]
+
+
+def makings(cls: Scope) -> list[CallSite]:
+    """The calls that make an instance of exactly this class."""
+    modules = [cls.module, *modules_mentioning(cls.module, cls.name)]
+    candidates = [site for each in modules for site in calls_named(cls.name, each)]
+    return [(call, scope) for call, scope in candidates if cls in names.meanings(call.func, scope)]

@@ -91,7 +91,7 @@ class Evaluator:
             self._memo[key] = UNKNOWN
             self._open += 1
             try:
-                self._memo[key] = self._evaluate(node, frame) or UNKNOWN
+                self._memo[key] = self.evaluate(node, frame) or UNKNOWN
             finally:
                 self._open -= 1
         return self._memo[key]
@@ -99,7 +99,8 @@ class Evaluator:
     def all_values(self, supplied: Iterable[Supplied]) -> Values:
         return _union([self.values(*each) for each in supplied])
 
-    def _evaluate(self, node: ast.expr, frame: Frame) -> Values:
+    def evaluate(self, node: ast.expr, frame: Frame) -> Values:
+        """One step, for a subclass to extend. Ask `values`, which remembers and keeps count."""
         match node:
             case ast.Constant(value):
                 return (Constant(value),)

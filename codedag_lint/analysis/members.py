@@ -42,3 +42,14 @@ def declared_fields(cls: Scope) -> list[str]:
     """The annotated names of a class body, which are a dataclass's parameters."""
     targets = [node.target for node in cls.nodes(ast.AnnAssign)]
     return [target.id for target in targets if isinstance(target, ast.Name)]
+
+
+@per_scope
+def attribute_reads(cls: Scope) -> dict[str, list[tuple[ast.Attribute, Scope]]]:
+    """Each read of `self.name` in a class's own methods."""
+    table: dict[str, list[tuple[ast.Attribute, Scope]]] = {}
+    for method in cls.children.values():
+        for node in method.nodes(ast.Attribute):
+            if isinstance(node.ctx, ast.Load) and is_own_attribute(node, method):
+                table.setdefault(node.attr, []).append((node, method))
+    return table

@@ -99,8 +99,8 @@ def _compound(node: ast.expr, scope: Scope) -> Symbols:
         if function == "functools.partial":
             return tuple(Partial(target, node, scope) for target in meanings(first, scope))
         if function == "importlib.import_module" and isinstance(first, ast.Constant):
-            absolute = isinstance(first.value, str) and first.value[:1].isalpha()
-            return _absolute(str(first.value), scope.module) if absolute else ()
+            is_absolute = isinstance(first.value, str) and first.value[:1].isalpha()
+            return absolute(str(first.value), scope.module) if is_absolute else ()
     return ()
 
 
@@ -175,7 +175,7 @@ def _aliased(binding: Binding, scope: Scope) -> Symbols:
         if isinstance(binding.value, ast.ImportFrom):
             sources = imported_module(binding.value, scope.module)
             return _union([_import_from(each, alias.name, binding) for each in sources] or [()])
-        return _absolute(alias.name if alias.asname else binding.name, scope.module)
+        return absolute(alias.name if alias.asname else binding.name, scope.module)
     value = binding.value
     for index in binding.indices:
         if index is None or not isinstance(value, ast.Tuple) or index >= len(value.elts):
@@ -188,11 +188,11 @@ def _aliased(binding: Binding, scope: Scope) -> Symbols:
 def _import_from(source: Symbol, name: str, binding: Binding) -> Symbols:
     module = binding.scope.module
     if source == Package(module.path):  # `from . import name` in the package's own file
-        return _submodule(source, name, module)
+        return submodule(source, name, module)
     return member(source, name, module)
 
 
-def _absolute(name: str, module: Module) -> Symbols:
+def absolute(name: str, module: Module) -> Symbols:
     top, *rest = name.split(".")
     path = module.locate_top(top)
     return _descend(_package(path, module) if path else (External(top),), rest, module)
@@ -200,14 +200,14 @@ def _absolute(name: str, module: Module) -> Symbols:
 
 def _descend(symbols: Symbols, parts: list[str], module: Module) -> Symbols:
     for part in parts:
-        symbols = _submodule(symbols[0], part, module) if symbols else ()
+        symbols = submodule(symbols[0], part, module) if symbols else ()
     return symbols
 
 
 def imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
     """The module that a `from` statement imports from."""
     if not node.level:
-        return _absolute(node.module or "", module)
+        return absolute(node.module or "", module)
     if node.level > len(module.path.parents):
         return ()
     folder = module.path.parents[node.level - 1]
@@ -218,6 +218,8 @@ def imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
 
 def _package(path: Path, module: Module) -> Symbols:
     """A module of the project, unless it is a copy of our own `ops`."""
+    if path in module.project.ops_copies:
+        return (External(OPS),)
     if path.name == "__init__.py":
         opened = module.open(path)
         if opened and _OPS_MARKER in opened.source.text and _OPS_MARKER in opened.scope.bindings:
@@ -225,7 +227,7 @@ def _package(path: Path, module: Module) -> Symbols:
     return (Package(path),)
 
 
-def _submodule(symbol: Symbol, name: str, module: Module) -> Symbols:
+def submodule(symbol: Symbol, name: str, module: Module) -> Symbols:
     if not isinstance(symbol, Package):
         return member(symbol, name, module)
     path = symbol.path
@@ -242,7 +244,7 @@ def member(symbol: Symbol, name: str, module: Module) -> Symbols:
         return (External(f"{symbol.name}.{name}"),)
     if isinstance(symbol, Package):
         opened = module.open(symbol.path) if symbol.path.suffix == ".py" else None
-        return (opened and _exported(name, opened.scope)) or _submodule(symbol, name, module)
+        return (opened and _exported(name, opened.scope)) or submodule(symbol, name, module)
     if isinstance(symbol, Scope) and symbol.is_class:
         for base in lineage(symbol):
             if isinstance(base, Scope) and name in base.bindings:

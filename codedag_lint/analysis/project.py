@@ -102,6 +102,8 @@ class Project:
         self.search_paths = tuple(search_paths)
         #: How many memoised questions are open.
         self.depth = 0
+        #: Folders that hold a copy of `ops`, or will once a fix imports it.
+        self.ops_copies: set[Path] = set()
         self._given: dict[Path, SourceFile] = {}
         self._sources: dict[Path, SourceFile | SourceError] = {}
         self._modules: dict[Path, Module] = {}
@@ -140,6 +142,13 @@ class Project:
         self._held += len(source.text)
         return self.load(source.path)
 
+    def expect_ops(self, folder: Path | None) -> None:
+        if folder is not None and folder not in self.ops_copies:
+            self.ops_copies.add(folder)
+            self._located.clear()
+            for module in self._modules.values():
+                module.memo.clear()
+
     def trim(self) -> None:
         """Frees all trees if too many are held. No module may be kept across this call."""
         if self._held > _HELD_TEXT:
@@ -167,7 +176,9 @@ class Project:
         """What `name` is in `folder`, and the paths that decided it."""
         if (folder, name) not in self._located:
             package, file = folder / name, folder / f"{name}.py"
-            is_folder = os.path.isdir(package)
+            is_folder = os.path.isdir(package) or any(
+                copy.is_relative_to(package) for copy in self.ops_copies
+            )
             probed = (package / "__init__.py", file, package) if is_folder else (file, package)
             found = next(filter(os.path.isfile, probed[:-1]), package if is_folder else None)
             self._located[folder, name] = found, probed

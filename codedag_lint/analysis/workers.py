@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.calls import call_sites
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.names import External
@@ -132,9 +131,8 @@ def loader_calls(scope: Scope) -> list[ast.Call]:
     ]
 
 
-def loaders(call: ast.Call, scope: Scope) -> Iterator[Loader]:
+def loaders(call: ast.Call, scope: Scope, evaluator: Evaluator) -> Iterator[Loader]:
     """The loaders that a call makes: one for each known call of the function around it."""
-    evaluator = WorkerEvaluator(call_sites)
     frames = evaluator.entered_from(scope) if scope.is_function else []
     for frame in frames or [evaluator.frame(scope)]:
         if not evaluator.may_run(call, frame):

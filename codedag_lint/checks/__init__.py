@@ -28,6 +28,7 @@ def check_module(
     module: Module, options: Options, silenced: Callable[[str, int], bool]
 ) -> list[Finding]:
     """Runs the selected rules. `silenced(code, row)` tells whether a `noqa` covers a row."""
+    module.project.expect_ops(options.vendored_ops)
     return [
         finding
         for rule, check in _checks(options.codes)

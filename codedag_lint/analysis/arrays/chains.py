@@ -1,0 +1,136 @@
+"""Groups the operations that pass arrays to one another, and decides which results stay put."""
+
+import ast
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from codedag_lint.analysis import trees
+from codedag_lint.analysis.arrays.keeping import Uses, uses
+from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.arrays.survey import survey
+from codedag_lint.analysis.arrays.verdicts import Outcome, Verdict, verdict
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.origins import origins
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import Spot
+
+_MIGRATED = Verdict(Outcome.SAFE)
+
+
+@dataclass(eq=False)
+class Link:
+    operation: Operation
+    verdict: Verdict
+    #: The links whose results it takes.
+    sources: list["Link"]
+
+    @cached_property
+    def uses(self) -> Uses:
+        return uses(self.operation)
+
+    def can_keep(self, moving: Container[ast.AST]) -> bool:
+        """Whether its result can stay on the device, once the `moving` nodes call `ops`."""
+        return bool(self.uses.takers) and self.uses.exposure_without(moving) is None
+
+
+@dataclass(frozen=True)
+class Part:
+    """The links of a chain that make one finding: of one rule, and with one outcome."""
+
+    is_media: bool
+    outcome: Outcome
+    links: list[Link]
+
+    @property
+    def head(self) -> Link:
+        return min(self.links, key=lambda link: trees.start(link.operation.node))
+
+
+@dataclass(frozen=True)
+class Chain:
+    links: list[Link]
+
+    def parts(self, wanted: Callable[[Link], bool]) -> list[Part]:
+        """What is left to move. If a part's first link is not `wanted`, none of it is."""
+        links = [link for link in self.links if not link.operation.migrated]
+        while True:
+            parts = _parts(self._worth_moving(links))
+            dropped = [part for part in parts if not wanted(part.head)]
+            if not dropped:
+                return _parts(self._worth_moving([link for link in links if wanted(link)]))
+            links = [link for link in links if not any(link in part.links for part in dropped)]
+
+    def _worth_moving(self, links: list[Link]) -> list[Link]:
+        while True:
+            moving = {each.operation.node for each in links if each.verdict.outcome is Outcome.SAFE}
+            left = [link for link in links if _pays(link, links, moving)]
+            if len(left) == len(links):
+                return links
+            links = left
+
+
+def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
+    """A follower pays only if its input is on the device, and a view only if it stays there."""
+    operation = link.operation
+    if not operation.spec.follower:
+        return True
+    if link.verdict.outcome is not Outcome.SAFE:
+        return any(
+            source in links and source.verdict.outcome is link.verdict.outcome
+            for source in link.sources
+            if source.operation.is_media == operation.is_media
+        )
+    if operation.spec.source.endswith(".transpose") and not link.can_keep(moving):
+        return False
+    return any(
+        (source.operation.migrated or source.operation.node in moving)
+        and source.can_keep(moving)
+        and any(taker.node is operation.node for taker in source.uses.takers)
+        for source in link.sources
+    )
+
+
+def _parts(links: list[Link]) -> list[Part]:
+    groups: dict[tuple[bool, Outcome], list[Link]] = {}
+    for link in links:
+        groups.setdefault((link.operation.is_media, link.verdict.outcome), []).append(link)
+    return [Part(*key, members) for key, members in groups.items()]
+
+
+@per_scope
+def verdicts(module_scope: Scope) -> dict[Operation, Verdict]:
+    return {each: _MIGRATED if each.migrated else verdict(each) for each in survey(module_scope)}
+
+
+@per_scope
+def chains(module_scope: Scope) -> list[Chain]:
+    links: dict[ast.AST, Link] = {
+        operation.node: Link(operation, found, [])
+        for operation, found in verdicts(module_scope).items()
+        if found.outcome is not Outcome.STAYS
+    }
+    order = {link: index for index, link in enumerate(links.values())}
+    groups = {link: [link] for link in order}
+    for link in order:
+        link.sources += _sources(link.operation, links)
+        for source in link.sources:
+            small, large = sorted((groups[link], groups[source]), key=len)
+            if small is not large:
+                large += small
+                groups.update(dict.fromkeys(small, large))
+    distinct = {id(group): group for group in groups.values()}
+    return [Chain(sorted(group, key=order.__getitem__)) for group in distinct.values()]
+
+
+def _sources(operation: Operation, links: dict[ast.AST, Link]) -> Iterator[Link]:
+    scope = operation.scope
+    pending = [Spot(node, scope, (None,) * listed) for node, listed in operation.inputs]
+    seen = set(pending)
+    for spot in pending:
+        if spot.node in links:
+            yield links[spot.node]
+        elif not isinstance(spot.node, ast.Call | ast.Attribute):
+            new = [e for e in origins(spot).spots if e.scope.host is scope.host and e not in seen]
+            seen.update(new)
+            pending += new

@@ -1,0 +1,97 @@
+"""What a value must be, given the library that it goes on to feed."""
+
+import ast
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.arrays.matching import PILLOW_METHOD, Operation, match, user_of
+from codedag_lint.analysis.calls import near_call_sites
+from codedag_lint.analysis.memo import remembered
+from codedag_lint.analysis.onward import is_returned, moves
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import Spot, key_of
+from codedag_lint.catalog.operations import operations
+
+_PILLOW_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr", "HSV", "I", "F")
+#: Their result is as large as their argument, which is an array too.
+_SAME_SIZE = (
+    "astype",
+    "clip",
+    "transpose",
+    "copy",
+    "ascontiguousarray",
+    "round",
+    "flip",
+    "squeeze",
+)
+
+
+def fed(spot: Spot) -> str:
+    """`image`, `pillow`, `waveform` or `spectrogram`, and empty if nothing shows it."""
+    return _fed(spot, spot.scope)
+
+
+@remembered("")
+def _fed(spot: Spot, scope: Scope) -> str:
+    node, _, keys = spot
+    if not spot.binding:
+        user = user_of(node, scope)
+        if not keys and isinstance(user, ast.Call) and _is_pillow_receiver(node, user, scope):
+            return "pillow"
+        if user and (operation := match(user, scope)):
+            return _taken(spot, operation)
+        if is_returned(spot):
+            kinds = [fed(Spot(call, where, keys)) for call, where in near_call_sites(scope)]
+            return kinds[0] if kinds and all(kinds) else ""
+        if _loses_track(spot):
+            return ""
+    return next(filter(None, map(fed, moves(spot) or ())), "")
+
+
+def _loses_track(spot: Spot) -> bool:
+    """Whether what comes next may be another value, or of another size."""
+    node, scope, keys = spot
+    match scope.parents.get(node):
+        case ast.Subscript(_, index):
+            if keys:
+                return key_of(index) is None and not isinstance(index, ast.Slice)
+            return not isinstance(index, ast.Tuple)
+        case ast.Assign(targets):
+            unpacks_array = not keys and not isinstance(targets[0], ast.Name | ast.Attribute)
+            return unpacks_array or isinstance(targets[0], ast.Subscript)
+        case ast.For() | ast.comprehension():
+            return keys[:1] != (None,)
+        case ast.ListComp() | ast.GeneratorExp() as parent if node is parent.generators[0].iter:
+            return keys[:1] != (None,)
+    return False
+
+
+def _taken(spot: Spot, operation: Operation) -> str:
+    node, scope, keys = spot
+    inputs = [(each, listed) for each, listed in operation.inputs if not is_number(each)]
+    if not inputs or inputs[0] != (node, len(keys) == 1) or len(keys) > 1:
+        return ""
+    if operation.spec.takes:
+        return operation.spec.takes
+    name = operation.spec.source.rpartition(".")[2]
+    scaled = operation.spec.source.startswith("operator.") and len(inputs) == 1
+    return fed(Spot(operation.node, scope)) if scaled or name in _SAME_SIZE else ""
+
+
+def is_number(node: ast.expr) -> bool:
+    if isinstance(node, ast.UnaryOp):
+        node = node.operand
+    return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
+
+
+def _is_pillow_receiver(node: ast.AST, call: ast.Call, scope: Scope) -> bool:
+    """`x.convert("RGB")`, or one of Pillow's methods with one of Pillow's constants."""
+    method = call.func
+    if not isinstance(method, ast.Attribute) or method.value is not node:
+        return False
+    if PILLOW_METHOD + method.attr not in operations():
+        return False
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    if method.attr == "convert":
+        return any(key_of(each) in _PILLOW_MODES for each in arguments[:1])
+    constants = [names.dotted(getattr(each, "func", each), scope) for each in arguments]
+    return any(name.startswith(("PIL.Image.", "PIL.ImageFilter.")) for name in constants)

@@ -1,0 +1,163 @@
+"""Whether a float result visibly reaches a step that can turn a tiny error into a whole one."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.arguments import is_method, passed, positional_names
+from codedag_lint.analysis.arrays.elements import INTEGER, element, of_dtype
+from codedag_lint.analysis.arrays.matching import Operation, match, user_of
+from codedag_lint.analysis.calls import call_sites, makings, possible_callees
+from codedag_lint.analysis.onward import is_returned, moves
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import MAX_KEYS, Keys, Spot, spot_of
+from codedag_lint.analysis.transforms import later_transforms, transform_steps
+from codedag_lint.analysis.trees import last_name
+
+_MAX_SPOTS = 3_000
+#: Functions and methods of any library that round, compare or select.
+_DISCRETE = frozenset({
+    "int", "long", "short", "byte", "char", "bool", "round", "round_", "rint", "around", "floor",
+    "floor_", "ceil", "ceil_", "trunc", "fix", "sign", "argmax", "argmin", "argsort", "argwhere",
+    "argpartition", "nanargmax", "nanargmin", "topk", "nonzero", "flatnonzero", "count_nonzero",
+    "unique", "digitize", "bucketize", "searchsorted", "histogram", "calcHist", "minMaxLoc",
+    "compare", "eq", "ne", "gt", "ge", "lt", "le", "equal", "not_equal", "greater", "less",
+    "greater_equal", "less_equal", "array_equal", "img_as_ubyte", "img_as_uint", "to_pil_image",
+    "save_image", "imsave", "LongTensor", "IntTensor", "ByteTensor", "BoolTensor", "any", "all",
+})  # fmt: skip
+_NOT_THE_VALUES = frozenset({
+    "shape", "dtype", "ndim", "size", "device", "dim", "numel", "nbytes", "flags", "strides",
+    "len", "isinstance", "is_tensor", "type", "print", "str", "repr", "zeros_like", "ones_like",
+    "empty_like", "full_like", "rand_like", "randn_like", "width", "height", "format",
+})  # fmt: skip
+
+
+class Amplifier(NamedTuple):
+    node: ast.expr | ast.stmt
+    scope: Scope
+
+
+def amplifier(operation: Operation) -> Amplifier | None:
+    """The nearest integer cast, rounding, comparison or argmax that the result reaches."""
+    node, scope = operation.node, operation.scope
+    pending = [Spot(node, scope, operation.result_keys), *_written(node, scope)]
+    seen = set(pending)
+    for spot in pending:
+        if found := _amplifies(spot):
+            return Amplifier(found, spot.scope)
+        for later in _affected(spot):
+            if later not in seen and len(later.keys) <= MAX_KEYS:
+                seen.add(later)
+                pending.append(later)
+        if len(pending) > _MAX_SPOTS:
+            return Amplifier(node, scope)
+    return None
+
+
+def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
+    node, scope, keys = spot
+    if spot.binding or keys:
+        return None
+    user = user_of(node, scope)
+    match user:
+        case ast.Compare(_, ops):
+            return None if isinstance(ops[0], ast.Is | ast.IsNot) else user
+        case ast.BinOp(_, op) | ast.AugAssign(_, op):
+            return user if isinstance(op, ast.FloorDiv | ast.Mod) and not _formats(user) else None
+        case ast.Assign([ast.Subscript(ast.Name() as array)]):
+            return user if element(Spot(array, scope)) == INTEGER else None
+        case ast.Call():
+            return user if _is_discrete(user, scope) else None
+    return None
+
+
+def _formats(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(getattr(node.left, "value", None), str)
+
+
+def _is_discrete(call: ast.Call, scope: Scope) -> bool:
+    operation = match(call, scope)
+    name = names.dotted(call.func, scope).rpartition(".")[2] or last_name(call.func)
+    if name in _NOT_THE_VALUES and name != "type":
+        return False
+    if name in _DISCRETE or (operation and operation.spec.discrete):
+        return True
+    dtypes = [keyword.value for keyword in call.keywords if keyword.arg == "dtype"]
+    if operation and "dtype" in operation.arguments:
+        dtypes.append(operation.arguments["dtype"])
+    if name in ("to", "type"):
+        return any(of_dtype(each, scope) == INTEGER for each in [*call.args, *dtypes])
+    # A type that cannot be worked out may well be an integer, as in `.astype(original.dtype)`.
+    return any(of_dtype(each, scope) != "float" for each in dtypes)
+
+
+def _affected(spot: Spot) -> Iterator[Spot]:
+    """The next spots whose values depend on this one's."""
+    node, scope, keys = spot
+    if (moved := moves(spot, possible_callees)) is not None:
+        yield from moved
+        return
+    parent, user = scope.parents.get(node), user_of(node, scope)
+    if is_returned(spot):
+        yield from _returned(scope, keys)
+    elif isinstance(parent, ast.Yield):
+        yield from _returned(scope, (None, *keys))
+    elif isinstance(user, ast.Call):
+        yield from _through_call(spot, user)
+    elif isinstance(parent, ast.Attribute):
+        if parent.attr not in _NOT_THE_VALUES:
+            yield Spot(parent, scope, keys)
+    elif isinstance(parent, ast.AugAssign):
+        if isinstance(parent.target, ast.Name):
+            yield Spot(parent, scope, keys)
+        yield from _variables(parent.target, scope)
+    elif isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Starred):
+        yield Spot(parent, scope, keys)
+
+
+def _through_call(spot: Spot, call: ast.Call) -> Iterator[Spot]:
+    _, scope, keys = spot
+    library = names.dotted(call.func, scope)
+    if (library.rpartition(".")[2] or last_name(call.func)) in _NOT_THE_VALUES:
+        return
+    # Loaders and most helpers keep a container's shape. `stack` and the like make one array of it.
+    yield Spot(call, scope, keys)
+    if len(keys) == 1 and library and not library.startswith("torch.utils.data."):
+        yield Spot(call, scope)
+    yield from _written(call, scope)
+
+
+def _written(call: ast.AST, scope: Scope) -> Iterator[Spot]:
+    operation = match(call, scope)
+    destination = operation and operation.arguments.get(operation.spec.writes or "dst")
+    if destination:
+        yield from _variables(destination, scope)
+
+
+def _variables(target: ast.expr, scope: Scope) -> Iterator[Spot]:
+    """The array that is written in place, also where a caller holds it."""
+    while isinstance(target, ast.Subscript):
+        target = target.value
+    if not isinstance(target, ast.Name):
+        return
+    yield from map(spot_of, scope.owner(target.id).all_bindings(target.id))
+    if scope.is_function and target.id in positional_names(scope):
+        for call, caller in call_sites(scope):
+            argument = passed(call, scope).get(target.id)
+            if isinstance(argument, ast.Name):
+                yield from map(spot_of, caller.owner(argument.id).all_bindings(argument.id))
+
+
+def _returned(function: Scope, keys: Keys) -> Iterator[Spot]:
+    owner = function.parent
+    if owner and owner.is_class and function.name in ("__getitem__", "__iter__", "__next__"):
+        inside = keys if function.name == "__iter__" else (None, *keys)
+        yield from (Spot(call, scope, inside) for call, scope in makings(owner))
+        return
+    yield from (Spot(call, scope, keys) for call, scope in call_sites(function))
+    for node, frame in (step.entrance for step in transform_steps(function)):
+        yield Spot(node, frame.scope, keys)
+    for later in later_transforms(function):
+        for first in positional_names(later)[is_method(later) :][:1]:
+            yield spot_of(later.bindings[first][0], keys)

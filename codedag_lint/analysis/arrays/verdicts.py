@@ -1,0 +1,170 @@
+"""Whether one operation can move, how faithfully, and what `--fix` may do about it."""
+
+import ast
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.arguments import has_unpacking
+from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, input_element
+from codedag_lint.analysis.arrays.kinds import input_kind, kind
+from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.arrays.precision import Amplifier, amplifier
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import Spot
+from codedag_lint.catalog.opspec import Parity, Variant
+
+_COMPILERS = (
+    "numba.", "torch.jit.script", "torch.compile", "jax.jit", "tensorflow.function", "cython.",
+)  # fmt: skip
+#: Past this many levels, nested calls would near the parser's limit of 200 brackets.
+_MAX_NESTING = 60
+
+
+class Outcome(Enum):
+    SAFE = auto()
+    UNSAFE = auto()
+    #: Worth reporting, but there is no fix.
+    BY_HAND = auto()
+    STAYS = auto()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    #: Why it stays, has no fix, or is unsafe, as a clause.
+    reason: str = ""
+    #: The worst parity that the rewritten call can have.
+    parity: Parity = Parity.NONE
+    tolerance: str = ""
+    #: The keyword that the rewritten call needs: `exact`, `approximate` or none.
+    flag: str = ""
+    amplifier: Amplifier | None = None
+
+
+def is_bulk(operation: Operation) -> bool:
+    """Whether the operation works on an image, a waveform or a spectrogram."""
+    if operation.migrated or operation.spec.takes:
+        return True
+    found = input_kind(operation)
+    if found == "pillow":
+        return bool(kind(Spot(operation.node, operation.scope)))
+    # `cv2.normalize` gives an image only if it is given one: histograms go through it too.
+    return bool(found or (not operation.spec.gives and kind(Spot(operation.node, operation.scope))))
+
+
+def verdict(operation: Operation) -> Verdict:
+    spec = operation.spec
+    if not spec.migratable:
+        return Verdict(Outcome.STAYS, spec.notes)
+    if not is_bulk(operation):
+        return Verdict(Outcome.STAYS, "nothing shows that its input is an image or audio")
+    if compiler := _compiler(operation.scope):
+        outcome = Outcome.BY_HAND if operation.is_media else Outcome.STAYS
+        return Verdict(outcome, f"the function is compiled by `{compiler}`")
+    if not spec.kernel:
+        return Verdict(Outcome.BY_HAND, f"no kernel reproduces `{spec.source}`")
+    modes = _modes(operation)
+    listed = {mode for variant in spec.variants for mode in variant.modes}
+    if modes and (missing := [mode for mode in modes if mode not in listed]) == modes:
+        return Verdict(Outcome.STAYS, f"no kernel reproduces `{missing[0]}`")
+    if obstacle := _obstacle(operation):
+        return Verdict(Outcome.BY_HAND, obstacle)
+    variants = [v for v in spec.variants if not modes or set(modes) & set(v.modes)]
+    return _by_parity(operation, variants, modes)
+
+
+def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) -> Verdict:
+    if all(each.integer is each.floating is Parity.EXACT for each in variants):
+        return Verdict(Outcome.SAFE, parity=Parity.EXACT)
+    element = input_element(operation)
+    parities = {each.integer for each in variants if element != FLOAT}
+    parities |= {each.floating for each in variants if element != INTEGER}
+    if parities == {Parity.NONE}:
+        return Verdict(Outcome.STAYS, f"no kernel reproduces it for {element} input")
+    # Where the mode is chosen at run time, an approximate one just runs the original.
+    if Parity.APPROXIMATE in parities and (len(variants) == 1):
+        what = f"`{modes[0]}`" if modes else "its kernel"
+        tolerance = variants[0].tolerance
+        reason = f"{what} is only within {tolerance}"
+        return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, tolerance, "approximate")
+    if Parity.CLOSE not in parities:
+        return Verdict(Outcome.SAFE, parity=Parity.EXACT)
+    found = amplifier(operation)
+    if found is None:
+        return Verdict(Outcome.SAFE, parity=Parity.CLOSE)
+    if element == FLOAT:
+        reason = "its float result is then rounded or compared"
+        return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, amplifier=found)
+    return Verdict(Outcome.SAFE, parity=Parity.EXACT, flag="exact", amplifier=found)
+
+
+def _modes(operation: Operation) -> list[str]:
+    """The constants that the mode argument may be. Empty if they are not known."""
+    spec, call = operation.spec, operation.node
+    given = operation.arguments.get(spec.mode)
+    if given is None:
+        hidden = operation.through_partial or (isinstance(call, ast.Call) and has_unpacking(call))
+        return [spec.default_mode] if spec.default_mode and not hidden else []
+    flags, found = [given], []
+    for node in flags:
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr | ast.Add):
+            flags += [node.left, node.right]
+            continue
+        symbols = names.meanings(node, operation.scope)
+        known = [each.name for each in symbols if isinstance(each, names.External)]
+        if not known or len(known) < len(symbols) or not all(n.startswith("cv2.") for n in known):
+            return []
+        found += [name.rpartition(".")[2] for name in known]
+    return found
+
+
+def _obstacle(operation: Operation) -> str:
+    """What keeps `--fix` from rewriting an operation that has a kernel."""
+    if operation.through_partial:
+        return "it is called through `functools.partial`"
+    scope: Scope | None = operation.scope
+    node: ast.AST = operation.node
+    around: list[ast.AST] = []
+    while scope is not None:
+        around += scope.ancestors(node)
+        node, scope = scope.node, scope.parent
+    if any(isinstance(each, ast.JoinedStr) for each in around):
+        return "it is inside an f-string"
+    if sum(isinstance(each, ast.expr) for each in around) > _MAX_NESTING:
+        return "the expression is nested too deeply"
+    return ""
+
+
+def _compiler(scope: Scope) -> str:
+    """What compiles this function or one around it. Compiled code cannot call `ops`."""
+    if scope.parent is None:
+        return ""
+    for decorator in scope.decorators:
+        if name := _compiler_name(decorator, scope.parent):
+            return name
+    return _compiled_by_call(scope.module.scope).get(scope) or _compiler(scope.parent)
+
+
+def _compiler_name(node: ast.expr, scope: Scope) -> str:
+    symbol = names.resolve(node, scope)
+    if symbol is None and isinstance(node, ast.Call):
+        symbol = names.resolve(node.func, scope)
+    while isinstance(symbol, names.Partial):
+        symbol = symbol.target
+    name = symbol.name if isinstance(symbol, names.External) else ""
+    return name if name.startswith(_COMPILERS) else ""
+
+
+@per_scope
+def _compiled_by_call(module_scope: Scope) -> dict[Scope, str]:
+    """The functions that are compiled as in `fast = numba.njit(slow)`."""
+    found = {}
+    for scope in module_scope.module.scopes:
+        for call in scope.nodes(ast.Call):
+            if call.args and (name := _compiler_name(call.func, scope)):
+                function = names.resolve(call.args[0], scope)
+                if isinstance(function, Scope):
+                    found[function] = name
+    return found

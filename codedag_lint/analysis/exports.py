@@ -1,0 +1,85 @@
+"""Which modules a module imports, and what other modules take from it."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.project import Module
+from codedag_lint.analysis.scopes import Scope
+
+_MAX_REACHED = 200
+
+
+@per_scope
+def imported_paths(module_scope: Scope) -> frozenset[Path]:
+    """The files of the project that a module's import statements name."""
+    module = module_scope.module
+    found: list[names.Symbol] = []
+    for scope in module.scopes:
+        for statement in scope.nodes(ast.Import):
+            found += [e for alias in statement.names for e in names.absolute(alias.name, module)]
+        for node in scope.nodes(ast.ImportFrom):
+            for source in names.imported_module(node, module):
+                found.append(source)
+                if isinstance(source, names.Package):
+                    found += [
+                        e for a in node.names for e in names.submodule(source, a.name, module)
+                    ]
+    paths = {each.path for each in found if isinstance(each, names.Package)}
+    return frozenset(path for path in paths if path.suffix == ".py")
+
+
+def imports(module: Module, other: Module) -> bool:
+    """Whether importing `module` imports `other`, directly or through the project's files."""
+    reached = [module]
+    for each in reached:
+        paths = imported_paths(each.scope)
+        if other.path in paths:
+            return True
+        if len(reached) < _MAX_REACHED:
+            opened = [module.open(path) for path in sorted(paths)]
+            reached += [new for new in opened if new and new not in reached]
+    return False
+
+
+def _importers_mentioning(module: Module, word: str) -> Iterator[Module]:
+    stem = module.path.parent.name if module.path.stem == "__init__" else module.path.stem
+    for path in sorted(set(module.mentioning(word)) & set(module.mentioning(stem))):
+        other = module.open(path)
+        if other and module.path in imported_paths(other.scope):
+            yield other
+
+
+def _from_imports(importer: Module, module: Module) -> set[str]:
+    return {
+        alias.name
+        for scope in importer.scopes
+        for node in scope.nodes(ast.ImportFrom)
+        if names.Package(module.path) in names.imported_module(node, importer)
+        for alias in node.names
+    }
+
+
+def is_star_imported(module: Module) -> bool:
+    """Whether some file of the project says `from module import *`."""
+    importers = _importers_mentioning(module, "import") if module.source.notebook is None else ()
+    return any("import *" in e.source.text and "*" in _from_imports(e, module) for e in importers)
+
+
+def is_exported(name: str, module: Module) -> bool:
+    """Whether other code may get a global of the module from it."""
+    listed = names.listed_exports(module.scope)
+    if module.path.stem == "__init__" or name in (listed or ()):
+        return True
+    if listed is None and ("__all__" in module.scope.bindings or is_star_imported(module)):
+        return True
+    for importer in _importers_mentioning(module, name):
+        attributes = [(n, s) for s in importer.scopes for n in s.nodes(ast.Attribute)]
+        if name in _from_imports(importer, module) or any(
+            node.attr == name and names.Package(module.path) in names.meanings(node.value, scope)
+            for node, scope in attributes
+        ):
+            return True
+    return False

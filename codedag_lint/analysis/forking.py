@@ -1,0 +1,57 @@
+"""Whether a DataLoader starts workers by forking."""
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.exports import imported_paths, imports
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.objects import Constant, Instance, Value
+from codedag_lint.analysis.project import Module
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import key_of
+from codedag_lint.analysis.workers import Loader
+
+_SPAWNERS = ("torch.multiprocessing.spawn", "torch.multiprocessing.spawn.spawn")
+
+
+def forks(loader: Loader) -> bool:
+    """A number of workers that comes from outside, such as a flag, is meant to be above zero."""
+    if all(_is_zero(value) for value in loader.values("num_workers")):
+        return False
+    contexts = [each for each in loader.values("multiprocessing_context") if each != Constant(None)]
+    if contexts:
+        return any(_is_fork(each, loader) for each in contexts)
+    return not _program_spawns(loader.frame.scope.module)
+
+
+def _is_zero(value: Value) -> bool:
+    return isinstance(value, Constant) and not value.value
+
+
+def _is_fork(context: Value, loader: Loader) -> bool:
+    if isinstance(context, Instance) and context.arguments:
+        return Constant("fork") in loader.evaluator.all_values(context.arguments.everything)
+    return context == Constant("fork")
+
+
+def _program_spawns(module: Module) -> bool:
+    """Whether the module, one that it imports or one that imports it chooses another method."""
+    if _spawns(module.scope):
+        return True
+    paths = {*module.mentioning("set_start_method"), *module.mentioning("spawn")}
+    others = [other for path in sorted(paths) if (other := module.open(path))]
+    return any(
+        _spawns(other.scope)
+        and (other.path in imported_paths(module.scope) or imports(other, module))
+        for other in others
+    )
+
+
+@per_scope
+def _spawns(module_scope: Scope) -> bool:
+    """A process that `spawn` starts also spawns its own children."""
+    for scope in module_scope.module.scopes:
+        for call, name in names.library_calls(scope).items():
+            given = [*call.args, *(keyword.value for keyword in call.keywords)]
+            chooses = name.endswith("multiprocessing.set_start_method") or name in _SPAWNERS
+            if chooses and "fork" not in map(key_of, given):
+                return True
+    return False

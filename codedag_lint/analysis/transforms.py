@@ -1,0 +1,75 @@
+"""Functions that are never called by name: the transforms that a Dataset is given."""
+
+import ast
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.calls import modules_mentioning
+from codedag_lint.analysis.evaluation import Evaluator
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.project import Module
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.workers import Step, class_steps, dataset_steps, is_dataset_class
+
+
+def _handle(function: Scope) -> Scope | None:
+    """The function or class by whose name a transform is passed around."""
+    owner = function.parent
+    if owner is None or not owner.is_class:
+        return function
+    return owner if function.name in ("__call__", "forward") else None
+
+
+def _users(handle: Scope) -> list[Module]:
+    module = handle.module
+    return [
+        module,
+        *(modules_mentioning(module, handle.name) if handle.name.isidentifier() else ()),
+    ]
+
+
+@per_scope
+def _steps_of_made_datasets(module_scope: Scope) -> list[Step]:
+    return [
+        step
+        for scope in module_scope.module.scopes
+        for call in scope.nodes(ast.Call)
+        if (call.args or call.keywords) and _is_dataset(names.resolve(call.func, scope))
+        for step in dataset_steps(call, scope)
+    ]
+
+
+def _is_dataset(symbol: names.Symbol | None) -> bool:
+    if isinstance(symbol, names.External):
+        return symbol.name.startswith("torchvision.datasets.")
+    return isinstance(symbol, Scope) and is_dataset_class(symbol)
+
+
+def transform_steps(function: Scope) -> list[Step]:
+    """The ways in which datasets come to call a function."""
+    handle = _handle(function)
+    modules = _users(handle) if handle else []
+    steps = [step for module in modules for step in _steps_of_made_datasets(module.scope)]
+    return [step for step in steps if step.frame.scope is function]
+
+
+def later_transforms(function: Scope) -> list[Scope]:
+    """The project's functions that stand after this one in a list, as in `Compose([...])`."""
+    handle = _handle(function)
+    found: list[Scope] = []
+    for module in _users(handle) if handle else ():
+        evaluator = Evaluator()
+        for scope in module.scopes:
+            for listed in scope.nodes(ast.List):
+                named = [names.resolve(getattr(e, "func", e), scope) for e in listed.elts]
+                frame = evaluator.frame(scope)
+                for later in listed.elts[named.index(handle) + 1 :] if handle in named else ():
+                    for value in evaluator.values(later, frame):
+                        found += [each.scope for each in evaluator.called(value, None, frame)]
+    return found
+
+
+@per_scope
+def fetching_scopes(module_scope: Scope) -> dict[Scope, Scope]:
+    """The functions that a module's Dataset classes run for a sample, each with such a class."""
+    classes = [scope for scope in module_scope.module.scopes if is_dataset_class(scope)]
+    return {step.frame.scope: cls for cls in classes for step in class_steps(cls)}

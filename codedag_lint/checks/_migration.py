@@ -1,0 +1,121 @@
+"""What `migratable-call` and `migratable-array-math` share: a chain becomes findings."""
+
+import ast
+from collections.abc import Iterator
+
+from codedag_lint.analysis.arrays.chains import Chain, Link, Part, chains
+from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.arrays.verdicts import Outcome
+from codedag_lint.analysis.transforms import fetching_scopes
+from codedag_lint.catalog.finding import Finding, Fix, Place, Related
+from codedag_lint.catalog.opspec import Parity
+from codedag_lint.catalog.rules import rule
+from codedag_lint.checks._context import Context
+
+_SYMBOLS = {
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
+    "matmul": "@", "neg": "-", "iadd": "+=", "isub": "-=", "imul": "*=", "itruediv": "/=",
+}  # fmt: skip
+_MAX_NAMED = 5
+
+
+def label(operation: Operation) -> str:
+    """An operation as users know it, in backticks."""
+    owner, _, name = operation.spec.source.rpartition(".")
+    if owner == "operator":
+        return f"`{_SYMBOLS[name]}`"
+    short = {"numpy.ndarray": "", "PIL.Image.Image": "Image"}.get(owner, owner)
+    return f"`{short}.{name}`"
+
+
+def place(operation: Operation) -> Place:
+    return operation.scope.module.source.place(operation.node)
+
+
+def findings(context: Context, *, media: bool) -> Iterator[Finding]:
+    codes = {True: rule("migratable-call").code, False: rule("migratable-array-math").code}
+
+    def wanted(link: Link) -> bool:
+        code = codes[link.operation.is_media]
+        return code in context.options.codes and not context.silenced(
+            code, link.operation.node.lineno
+        )
+
+    for group, chain in enumerate(chains(context.module.scope)):
+        for part in chain.parts(wanted):
+            if part.is_media == media:
+                yield _finding(context, chain, part, group)
+
+
+def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:
+    fix, refusal = None, None
+    reason = next((link.verdict.reason for link in part.links if link.verdict.reason), "")
+    if part.outcome is Outcome.BY_HAND:
+        refusal = reason
+    else:
+        from codedag_lint.codemod.expressions import CannotRewrite
+        from codedag_lint.codemod.migration import migration_edits
+
+        try:
+            edits = migration_edits(chain, part.links, context.options.vendored_ops)
+        except CannotRewrite as error:
+            refusal = str(error)
+        else:
+            action = "Call it through `ops`" if len(part.links) == 1 else "Call them through `ops`"
+            safe = part.outcome is Outcome.SAFE
+            fix = Fix(action if safe else f"{action}, though {reason}", edits, safe, group)
+    return context.rule.finding(
+        _message(part),
+        place(part.head.operation),
+        related=tuple(_related(part)),
+        fix=fix,
+        refusal=refusal,
+    )
+
+
+def _listed(words: list[str]) -> str:
+    words = list(dict.fromkeys(words))
+    if len(words) > _MAX_NAMED:
+        words[_MAX_NAMED - 1 :] = [f"{len(words) - _MAX_NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _message(part: Part) -> str:
+    operations = [link.operation for link in part.links]
+    specs = [operation.spec for operation in operations]
+    exactly_one = len({spec.target for spec in specs}) == 1
+    targets = [f"`{spec.target if exactly_one else spec.target_lib}`" for spec in specs]
+    what = _listed([label(operation) for operation in operations])
+    chained = f" as one chain of {len(operations)}" if len(operations) > 1 else ""
+    return f"{what} can move to {_listed(targets)}{chained} (parity: {_parity(part)})"
+
+
+def _parity(part: Part) -> str:
+    verdicts = [link.verdict for link in part.links]
+    match max((each.parity for each in verdicts), key=list(Parity).index):
+        case Parity.EXACT:
+            return "exact"
+        case Parity.CLOSE:
+            return "exact for integers, within 1e-5 for floats"
+        case Parity.APPROXIMATE:
+            tolerance = next((each.tolerance for each in verdicts if each.tolerance), "")
+            return f"approximate, within {tolerance or '1e-5 before rounding'}"
+    return "untested, so compare the results"
+
+
+def _related(part: Part) -> Iterator[Related]:
+    head = part.head.operation
+    rows = {head.node.lineno}
+    for link in part.links:
+        operation, amplifier = link.operation, link.verdict.amplifier
+        if operation.node.lineno not in rows:
+            rows.add(operation.node.lineno)
+            yield Related(f"{label(operation)} is in the same chain", place(operation))
+        if amplifier:
+            effect = "only a bit-exact kernel may run" if link.verdict.flag else "it may change"
+            message = f"A float result of {label(operation)} is rounded or compared, so {effect}"
+            yield Related(message, amplifier.scope.module.source.place(amplifier.node))
+    dataset = fetching_scopes(head.scope.module.scope).get(head.scope.host)
+    if dataset and isinstance(dataset.node, ast.ClassDef):
+        message = f"`{dataset.name}` runs this. In a DataLoader worker it stays on the CPU"
+        yield Related(message, dataset.module.source.place(dataset.node.bases[0]))

@@ -1,0 +1,36 @@
+"""Every call that the operation tables know, with what decides whether it moves."""
+
+import ast
+from collections.abc import Iterator
+
+from codedag_lint.analysis.arrays.chains import chains, verdicts
+from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.arrays.verdicts import Outcome, Verdict, is_bulk
+from codedag_lint.catalog.finding import Finding
+from codedag_lint.checks._context import Context
+from codedag_lint.checks._migration import label, place
+
+
+def check(context: Context) -> Iterator[Finding]:
+    scope = context.module.scope
+    parts = [part for chain in chains(scope) for part in chain.parts(lambda _: True)]
+    reported = {link.operation for part in parts for link in part.links}
+    for operation, verdict in verdicts(scope).items():
+        # An operator or a method of something unknown may have nothing to do with arrays.
+        is_function = isinstance(operation.node, ast.Call) and operation.receiver is None
+        if not operation.migrated and (is_function or is_bulk(operation)):
+            outlook = _outlook(operation, verdict, operation in reported)
+            yield context.rule.finding(f"{label(operation)} {outlook}", place(operation))
+
+
+def _outlook(operation: Operation, verdict: Verdict, reported: bool) -> str:
+    if verdict.outcome is Outcome.STAYS:
+        return f"cannot move: {verdict.reason}"
+    if not reported:
+        return "is not worth moving alone: it costs less than the copy to a device"
+    how = {
+        Outcome.SAFE: "with `--fix`",
+        Outcome.UNSAFE: f"with `--unsafe-fixes`: {verdict.reason}",
+        Outcome.BY_HAND: f"by hand: {verdict.reason}",
+    }
+    return f"can move to `{operation.spec.target}` {how[verdict.outcome]}"

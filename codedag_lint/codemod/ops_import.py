@@ -1,0 +1,115 @@
+"""How a module gets at `ops`: under which name, from where, and with which new line."""
+
+import ast
+import keyword
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.arrays.chains import chains
+from codedag_lint.analysis.exports import is_star_imported
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.project import Module
+from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.catalog.finding import Edit, Position
+from codedag_lint.codemod.expressions import CannotRewrite
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class Access(NamedTuple):
+    name: str
+    edits: tuple[Edit, ...] = ()
+
+
+def access(scope: Scope, row: int, vendored: Path | None) -> Access:
+    """For code at a row of a scope. Raises CannotRewrite."""
+    module = scope.module
+    for name, bindings in module.scope.bindings.items():
+        first = bindings[0]
+        if (
+            first.how is How.IMPORT
+            and first.value in module.source.tree.body
+            and scope.owner(name) is module.scope
+            and name not in scope.bindings
+            and len(module.scope.all_bindings(name)) == 1
+            and getattr(first.node, "lineno", row) <= row
+            and names.binding_meanings(first) == (names.External(names.OPS),)
+        ):
+            return Access(name)
+    name = _free_name(module.scope)
+    return Access(name, (_insertion(module, statement(module, name, vendored)),))
+
+
+@per_scope
+def _free_name(module_scope: Scope) -> str:
+    module = module_scope.module
+    taken = {node.id for scope in module.scopes for node in scope.nodes(ast.Name)}
+    taken.update(name for scope in module.scopes for name in scope.bindings)
+    # A star import, into this module or from it, can carry someone else's `ops` across ours.
+    if "*" in taken or module.path.stem == "__init__" or is_star_imported(module):
+        taken.add("ops")
+    choices = ("ops", "codedag_ops", *(f"codedag_ops{n}" for n in range(2, len(taken) + 3)))
+    return next(name for name in choices if name not in taken)
+
+
+def statement(module: Module, name: str, vendored: Path | None) -> str:
+    """The import that binds `name` to `ops`. Raises CannotRewrite."""
+    package, last = _location(module, vendored) if vendored else ("codedag_lint", "ops")
+    imported = last if name == last else f"{last} as {name}"
+    return f"from {package} import {imported}" if package else f"import {imported}"
+
+
+def _location(module: Module, copy: Path) -> tuple[str, str]:
+    """A folder counts as being on Python's path only if something shows that it is."""
+    layout = module.layout
+    depth = max((node.level for node in module.scope.nodes(ast.ImportFrom)), default=0)
+    starts = [(root, "") for root in _roots_in_use(module)]
+    starts += [(up, "." * level) for level, up in enumerate(module.path.parents[:depth], 1)]
+    starts += [(root, "") for root in (*module.project.search_paths, layout.base)]
+    for start, dots in starts:
+        parts = copy.relative_to(start).parts if copy.is_relative_to(start) else ()
+        if parts and all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
+            return dots + ".".join(parts[:-1]), parts[-1]
+    raise CannotRewrite(
+        f"nothing shows that this file can import the copy of ops in `{copy.name}`: "
+        "keep the copy beside the code, or list the folder that is on Python's path under `src`"
+    )
+
+
+def _roots_in_use(module: Module) -> Iterator[Path]:
+    nodes = [(scope.nodes(ast.Import), scope.nodes(ast.ImportFrom)) for scope in module.scopes]
+    imported = [alias.name for plain, _ in nodes for node in plain for alias in node.names]
+    imported += [node.module or "" for _, froms in nodes for node in froms if not node.level]
+    for name in imported:
+        found = module.locate_top(name.partition(".")[0])
+        if found:
+            yield found.parents[found.name == "__init__.py"]
+
+
+def _insertion(module: Module, text: str) -> Edit:
+    """After the imports at the top, so that whatever they do to `sys.path` has been done."""
+    source, body = module.source, module.source.tree.body
+    first_use = min(
+        link.operation.node.lineno for chain in chains(module.scope) for link in chain.links
+    )
+    anchor = None
+    for index, node in enumerate(body):
+        is_docstring = index == 0 and ast.get_docstring(source.tree, clean=False) is not None
+        if is_docstring or isinstance(node, ast.Import | ast.ImportFrom):
+            anchor = index
+        elif isinstance(node, _DEFINITIONS) or trees.end(node)[0] >= first_use:
+            break
+    if anchor is None:
+        row = min(each.lineno for each in (body[0], *getattr(body[0], "decorator_list", ())))
+        gap = source.newline * (3 if isinstance(body[0], _DEFINITIONS) else 1)
+        return Edit(Position(row, 1), Position(row, 1), text + gap)
+    end = source.place(body[anchor]).end
+    if anchor + 1 < len(body) and body[anchor + 1].lineno == end.row:
+        return Edit(end, end, f"; {text}")
+    line = source.line(end.row)
+    content = line.rstrip("\r\n")
+    end = Position(end.row, len(content) + 1)
+    newline = line[len(content) :] or source.newline
+    return Edit(end, end, newline * (2 if isinstance(body[anchor], ast.Expr) else 1) + text)
