@@ -61,7 +61,10 @@ class Draw:
         if self.chance(0.2):  # Few levels make ties, and the extremes make overflows.
             levels = [limits.min, limits.max, *self.rng.integers(0, 127, self.integer(0, 3))]
             return self.rng.choice(np.array(levels, dtype), shape)
-        return self.rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+        array = self.rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+        if array.ndim and self.chance(0.15):
+            array[: len(array) // 2] = limits.max  # An overexposed sky.
+        return array
 
     def array(self, shape, dtype):
         """Values in one of the layouts that programs produce."""
@@ -167,7 +170,9 @@ def threshold(draw):
 def copy_make_border(draw):
     margins = [draw.pick(0, draw.integer(0, 9), draw.integer(-1, 40)) for _ in range(4)]
     border = draw.pick(0, 0, *BORDERS, 5)
-    return (draw.image(), *margins, border), draw.maybe(0.6, value=draw.colour())
+    # OpenCV 4 never returns from reflecting an empty image.
+    src = draw.image(size=(draw.side(), draw.side()))
+    return (src, *margins, border), draw.maybe(0.6, value=draw.colour())
 
 
 def merge(draw):

@@ -177,6 +177,15 @@ def test_a_host_array_keeps_its_aliases(photo):
     assert_same(photo, expected)
 
 
+def test_a_fallback_lets_numpy_reuse_a_temporary(monkeypatch):
+    monkeypatch.setenv("CODEDAG_DEVICE", "off")
+    grid = np.ones((300, 400))
+    # A reused operand gives the result its memory order.
+    expected = np.asfortranarray(grid) + grid
+    actual = ops.operator.add(np.asfortranarray(grid), grid)
+    assert_same(actual, expected)
+
+
 def test_exact_and_approximate_choose_the_kernels(photo):
     ops.cv2.blur(photo, (3, 3), exact=True)
     ops.cv2.blur(photo / 255, (3, 3))
@@ -193,9 +202,18 @@ def test_exact_and_approximate_choose_the_kernels(photo):
         ("cv2.threshold", (np.uint8([[4, 6, 8]]), 0, 255, cv2.THRESH_OTSU)),
         ("cv2.threshold", (np.int16([[-9, 0, 5]]), -4e4, 1, cv2.THRESH_TRUNC)),
         ("cv2.GaussianBlur", (np.tile(np.float32([1e3, -1e3]), (20, 20)), (0, 0), 2)),
+        ("cv2.blur", (np.full((3, 3), 255, np.uint8), (2, 1))),
         ("numpy.ndarray.astype", (np.float32([1, -3, 300]), np.uint8)),
+        ("numpy.ndarray.astype", (np.float16([np.nan]), np.float32)),
     ],
-    ids=["tied splits", "level below int16", "cancellation", "cast out of range"],
+    ids=[
+        "tied splits",
+        "level below int16",
+        "cancellation",
+        "overflow",
+        "cast out of range",
+        "NaN",
+    ],
 )
 def test_values_that_a_kernel_cannot_reproduce(source, args):
     function, original = functions(source)

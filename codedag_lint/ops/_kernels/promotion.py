@@ -88,6 +88,8 @@ def cast(array: Array, dtype: np.dtype[Any]) -> torch.Tensor:
     if dtype.kind == "f" and dtype.itemsize <= source.itemsize:
         require_quiet_underflow()
         require_finite(result)
+    elif dtype.kind == source.kind == "f":
+        require_finite(result)  # torch gives a widened NaN other bits.
     return result
 
 

@@ -128,6 +128,8 @@ def blur(
     # Past 256, OpenCV divides in float32 or float64 by column, and they can round differently.
     area = width * height
     require(area <= 256 or (area % 2 and area < 1 << 13))
+    # At the end of a row, OpenCV's mean of two white pixels overflows to black.
+    require(area != 2)
     total = _separable(src, [1] * width, [1] * height, point, border)
     return image(to_bytes(_mean_of_bytes(total, area)), src.dtype)
 
