@@ -19,7 +19,7 @@ _NO_SITES: tuple[CallSite, ...] = ()
 @remembered(_NO_SCOPES)
 def static_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
     """The project's functions that a call may run, whoever called the code around it."""
-    symbol = names.resolve(call.func, scope)
+    symbol = names.called_symbols(scope)[call]
     if isinstance(symbol, names.External):
         return ()
     if isinstance(symbol, Scope) and symbol.is_function:
@@ -103,6 +103,7 @@ def possible_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
     return tuple(dict.fromkeys(e.scope for e in evaluator.entered(call, evaluator.frame(scope))))
 
 
+@per_scope
 def near_call_sites(function: Scope) -> list[CallSite]:
     """The calls of a function by its name in its own file."""
     candidates = calls_named(function.name, function.module)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import default_of, is_decorated, is_method, positional_names
-from codedag_lint.analysis.flow import definitions, reads
-from codedag_lint.analysis.guards import guards
+from codedag_lint.analysis.containers import Containers
+from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.members import declared_fields, self_name, stored_attributes
 from codedag_lint.analysis.names import External, Package
 from codedag_lint.analysis.objects import (
@@ -21,6 +21,8 @@ from codedag_lint.analysis.objects import (
     Supplied,
     Value,
     Values,
+    is_of_project,
+    union,
 )
 from codedag_lint.analysis.scopes import Binding, How, Scope, value_scope
 
@@ -29,19 +31,13 @@ Callers = Callable[[Scope], Sequence[tuple[ast.Call, Scope]]]
 _MAX_STEPS = 20_000
 _MAX_OPEN = 40
 _MAX_CALL_DEPTH = 12
-_MAX_VALUES = 64
 _PASS_THROUGH = frozenset({
     "builtins.list", "builtins.tuple", "builtins.sorted", "builtins.reversed", "builtins.int",
     "copy.copy", "copy.deepcopy", "random.sample", "torch.nn.ModuleList",
 })  # fmt: skip
 
 
-def _union(groups: Iterable[Iterable[Value]]) -> Values:
-    values = tuple(dict.fromkeys(value for group in groups for value in group))
-    return values if len(values) <= _MAX_VALUES else values[:_MAX_VALUES] + UNKNOWN
-
-
-class Evaluator:
+class Evaluator(Containers):
     """Answers one line of questions within a budget of steps. Past it, everything is unknown.
 
     `callers` lists the calls of a function. Without it, a parameter is known only in a frame that
@@ -96,9 +92,6 @@ class Evaluator:
                 self._open -= 1
         return self._memo[key]
 
-    def all_values(self, supplied: Iterable[Supplied]) -> Values:
-        return _union([self.values(*each) for each in supplied])
-
     def evaluate(self, node: ast.expr, frame: Frame) -> Values:
         """One step, for a subclass to extend. Ask `values`, which remembers and keeps count."""
         match node:
@@ -110,21 +103,21 @@ class Evaluator:
                 return self._inherited(name, frame)
             case ast.Attribute(owner, name):
                 owners = self.values(owner, frame)
-                return _union([self.attribute(each, name, frame) for each in owners])
+                return union([self.attribute(each, name, frame) for each in owners])
             case ast.Call(ast.Attribute(ast.Constant(str() as text), "format")):
                 return (Constant(text),)
             case ast.Call(ast.Attribute(owner, "values")) if not node.args:
                 return self.values(owner, frame)
             case ast.Call(function):
-                return _union([self._result(c, node, frame) for c in self.values(function, frame)])
+                return union([self._result(c, node, frame) for c in self.values(function, frame)])
             case ast.JoinedStr([ast.Constant(text), *_]) | ast.BinOp(ast.Constant(str() as text)):
                 return (Constant(f"{text!s}{{}}"),)
             case ast.IfExp(test, body, orelse):
                 truth = self.truth(test, frame)
                 taken = [body, orelse] if truth is None else [body if truth else orelse]
-                return _union([self.values(each, frame) for each in taken])
+                return union([self.values(each, frame) for each in taken])
             case ast.BoolOp(_, operands):
-                return _union([self.values(each, frame) for each in operands])
+                return union([self.values(each, frame) for each in operands])
             case ast.BinOp(left, ast.Add(), right):
                 parts = self.values(left, frame) + self.values(right, frame)
                 return tuple(each for each in parts if isinstance(each, Items | Instance))
@@ -137,54 +130,12 @@ class Evaluator:
                 return (Callee(frame.scope.children[node], outer=frame),)
         return self._display(node, frame)
 
-    def _display(self, node: ast.expr, frame: Frame) -> Values:
-        entries: list[tuple[object, Supplied]] = []
-        if isinstance(node, ast.List | ast.Tuple | ast.Set):
-            for index, element in enumerate(node.elts):
-                if isinstance(element, ast.Starred):
-                    entries += [(None, each) for _, each in self._entries(element.value, frame)]
-                else:
-                    entries.append((index, Supplied(element, frame)))
-        elif isinstance(node, ast.Dict):
-            for key, value in zip(node.keys, node.values, strict=True):
-                if key is None:
-                    entries += self._entries(value, frame)
-                else:
-                    known = key.value if isinstance(key, ast.Constant) else None
-                    entries.append((known, Supplied(value, frame)))
-        elif isinstance(node, trees.Comprehension):
-            inner = self.frame(frame.scope.children[node], outer=frame)
-            result = node.value if isinstance(node, ast.DictComp) else node.elt
-            entries.append((None, Supplied(result, inner)))
-        else:
-            return UNKNOWN
-        return (Items(tuple(entries)),)
-
-    def _entries(self, node: ast.expr, frame: Frame) -> list[tuple[object, Supplied]]:
-        found = self.values(node, frame)
-        return [entry for each in found if isinstance(each, Items) for entry in each.entries]
-
-    def elements(self, containers: Values, key: object = None) -> Values:
-        """What containers hold under a key, or under any. `random_split` gives its own parts."""
-        found: list[Values] = []
-        for each in containers:
-            if isinstance(each, Items):
-                wanted = [s for k, s in each.entries if key is None or k is None or k == key]
-                found.append(self.all_values(wanted))
-            elif isinstance(each, Instance) and any(
-                name.endswith(".random_split") for name in each.library_names
-            ):
-                found.append((each,))
-            else:
-                found.append(UNKNOWN)
-        return _union(found)
-
     def _name(self, node: ast.Name, frame: Frame) -> Values:
         symbols = names.meanings(node, frame.scope)
         if len(symbols) > 1 and frame.scope.owner(node.id) is frame.scope:
             reaching = definitions(node, frame.scope)
             symbols = tuple(s for s in symbols if not isinstance(s, Binding) or s in reaching)
-        return _union([self._symbol(symbol, frame) for symbol in symbols])
+        return union([self._symbol(symbol, frame) for symbol in symbols])
 
     def _frame_of(self, scope: Scope, frame: Frame | None) -> Frame:
         while frame is not None and frame.scope is not scope:
@@ -217,26 +168,6 @@ class Evaluator:
             found = tuple(Items(e.entries + added) if isinstance(e, Items) else e for e in found)
         return found
 
-    def _added(self, binding: Binding, frame: Frame) -> tuple[tuple[object, Supplied], ...]:
-        """What the scope of a list or dict later puts into it."""
-        added: list[tuple[object, Supplied]] = []
-        parents = frame.scope.parents
-        for name, scope in reads(binding):
-            if scope is not frame.scope or not self.may_run(name, frame):
-                continue
-            match parents[name], parents.get(parents[name]):
-                case ast.Attribute(_, "append" | "insert" | "add"), ast.Call(_, [*_, value]):
-                    added.append((None, Supplied(value, frame)))
-                case ast.Attribute(_, "extend" | "update"), ast.Call(_, args, keywords):
-                    added += [entry for arg in args for entry in self._entries(arg, frame)]
-                    added += [(each.arg, Supplied(each.value, frame)) for each in keywords]
-                case ast.AugAssign(target, _, value), _ if target is name:
-                    added += [(None, each) for _, each in self._entries(value, frame)]
-                case ast.Subscript(_, key, ast.Store()), ast.Assign(_, value):
-                    known = key.value if isinstance(key, ast.Constant) else None
-                    added.append((known, Supplied(value, frame)))
-        return tuple(added)
-
     def _parameter(self, binding: Binding, frame: Frame) -> Values:
         function, name = binding.scope, binding.name
         assert isinstance(function.node, trees.Function) and function.parent
@@ -245,7 +176,7 @@ class Evaluator:
             return (frame.receiver or (Callee if of_class else Instance)(function.parent),)
         if frame.arguments is None:
             passed = [self._parameter(binding, each) for each in self.entered_from(function)]
-            return _union(passed or [self._assumed(binding)])
+            return union(passed or [self._assumed(binding)])
         positional = positional_names(function)[is_method(function) :]
         if binding.node in (function.node.args.vararg, function.node.args.kwarg):
             extra: Iterable[tuple[object, Supplied]]
@@ -305,7 +236,7 @@ class Evaluator:
 
     def entered(self, call: ast.Call, frame: Frame) -> list[Frame]:
         """The frames of the project's functions that a call may enter."""
-        callees = [each for each in self.values(call.func, frame) if _is_of_project(each)]
+        callees = [each for each in self.values(call.func, frame) if is_of_project(each)]
         arguments = self.arguments(call, frame) if callees else None
         return [inner for each in callees for inner in self.called(each, arguments, frame)]
 
@@ -345,12 +276,12 @@ class Evaluator:
     def _result(self, callee: Value, call: ast.Call, frame: Frame) -> Values:
         if isinstance(callee, Callee) and isinstance(callee.target, External):
             return self._library_result(callee.target, callee.preset + self.arguments(call, frame))
-        if not _is_of_project(callee):
+        if not is_of_project(callee):
             return UNKNOWN
         arguments = self.arguments(call, frame)
         if isinstance(callee, Callee) and getattr(callee.target, "is_class", False):
             return (Instance(callee.target, callee.preset + arguments),)
-        return _union([self._returned(each) for each in self.called(callee, arguments, frame)])
+        return union([self._returned(each) for each in self.called(callee, arguments, frame)])
 
     def _library_result(self, function: External, arguments: Arguments) -> Values:
         first = self.all_values(arguments.positional[:1])
@@ -368,7 +299,7 @@ class Evaluator:
 
     def _returned(self, frame: Frame) -> Values:
         live = [each for each in frame.scope.results if self.may_run(each, frame)]
-        return _union([self.values(each, frame) for each in live]) or UNKNOWN
+        return union([self.values(each, frame) for each in live]) or UNKNOWN
 
     def attribute(self, owner: Value, name: str, frame: Frame) -> Values:
         if isinstance(owner, Instance) and isinstance(owner.maker, Scope):
@@ -381,7 +312,7 @@ class Evaluator:
         if not isinstance(symbol, External | Package):
             return UNKNOWN
         members = names.member(symbol, name, frame.scope.module)
-        return _union([self._symbol(each, frame) for each in members]) or UNKNOWN
+        return union([self._symbol(each, frame) for each in members]) or UNKNOWN
 
     def _stored(self, instance: Instance, name: str) -> Values:
         """What an instance's methods, or its dataclass fields, put in an attribute."""
@@ -397,7 +328,7 @@ class Evaluator:
             fields = [field for cls in reversed(classes) for field in declared_fields(cls)]
             if name in fields:
                 found.append(self.all_values(instance.arguments.get(fields.index(name), name)))
-        return _union(found)
+        return union(found)
 
     def _class_attribute(
         self, owner: Instance | Callee, classes: Sequence[Scope | External], name: str, frame: Frame
@@ -416,7 +347,7 @@ class Evaluator:
                 found.append(self._returned(self.frame(symbol, Arguments(), owner)))
             else:
                 found.append((Callee(symbol, owner),))
-        return _union(found)
+        return union(found)
 
     def _inherited(self, name: str, frame: Frame) -> Values:
         """`super().name`."""
@@ -427,46 +358,3 @@ class Evaluator:
         classes = owner.classes if isinstance(owner, Instance) else names.lineage(cls)
         later = classes[classes.index(cls) + 1 :] if cls in classes else ()
         return self._class_attribute(owner, later, name, frame)
-
-    def may_run(self, node: ast.AST, frame: Frame) -> bool:
-        """False if a condition that is constant in this frame keeps control away from `node`."""
-        tests = guards(node, frame.scope)
-        return all(self.truth(test, frame) in (None, outcome) for test, outcome in tests)
-
-    def truth(self, test: ast.expr, frame: Frame) -> bool | None:
-        """The outcome of a test, if it is the same for every value that it can see."""
-        outcomes: set[bool | None]
-        match test:
-            case ast.UnaryOp(ast.Not(), operand):
-                inner = self.truth(operand, frame)
-                return None if inner is None else not inner
-            case ast.BoolOp(op, operands):
-                outcomes = {self.truth(each, frame) for each in operands}
-                if isinstance(op, ast.Or) in outcomes:
-                    return isinstance(op, ast.Or)
-            case ast.Compare(left, [ast.Is() | ast.Eq() as op], [ast.Constant(right)]) | (
-                ast.Compare(left, [ast.IsNot() | ast.NotEq() as op], [ast.Constant(right)])
-            ):
-                same = [self.equals(each, right) for each in self.values(left, frame)]
-                outcomes = {e if e is None else e == isinstance(op, ast.Is | ast.Eq) for e in same}
-            case ast.Name() | ast.Attribute() | ast.Constant() | ast.Call():
-                outcomes = {self._is_true(each) for each in self.values(test, frame)}
-            case _:
-                return None
-        return outcomes.pop() if len(outcomes) == 1 else None
-
-    def _is_true(self, value: Value) -> bool | None:
-        if isinstance(value, Constant):
-            return bool(value.value)
-        return True if self.equals(value, None) is False else None
-
-    def equals(self, value: Value, constant: object) -> bool | None:
-        if isinstance(value, Constant):
-            return None if "{}" in str(value.value) else value.value == constant
-        return False if constant is None and _is_of_project(value) else None
-
-
-def _is_of_project(value: Value) -> bool:
-    if isinstance(value, Callee):
-        return isinstance(value.target, Scope)
-    return isinstance(value, Instance) and isinstance(value.maker, Scope)

@@ -64,9 +64,16 @@ def dotted(node: ast.expr, scope: Scope) -> str:
 
 
 @per_scope
+def called_symbols(scope: Scope) -> dict[ast.Call, Symbol | None]:
+    """What each call in a scope calls."""
+    return {call: resolve(call.func, scope) for call in scope.nodes(ast.Call)}
+
+
+@per_scope
 def library_calls(scope: Scope) -> dict[ast.Call, str]:
     """The calls in a scope that certainly go to a library, with the dotted name of each."""
-    return {call: name for call in scope.nodes(ast.Call) if (name := dotted(call.func, scope))}
+    called = called_symbols(scope).items()
+    return {call: symbol.name for call, symbol in called if isinstance(symbol, External)}
 
 
 def meanings(node: ast.expr, scope: Scope) -> Symbols:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -103,3 +104,15 @@ class Unknown:
 Value = Callee | Instance | Constant | Items | Package | Unknown
 Values = tuple[Value, ...]
 UNKNOWN: Values = (Unknown(),)
+_MAX_VALUES = 64
+
+
+def union(groups: Iterable[Iterable[Value]]) -> Values:
+    values = tuple(dict.fromkeys(value for group in groups for value in group))
+    return values if len(values) <= _MAX_VALUES else values[:_MAX_VALUES] + UNKNOWN
+
+
+def is_of_project(value: Value) -> bool:
+    if isinstance(value, Callee):
+        return isinstance(value.target, Scope)
+    return isinstance(value, Instance) and isinstance(value.maker, Scope)

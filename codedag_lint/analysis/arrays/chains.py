@@ -95,7 +95,11 @@ def _parts(links: list[Link]) -> list[Part]:
     groups: dict[tuple[bool, Outcome], list[Link]] = {}
     for link in links:
         groups.setdefault((link.operation.is_media, link.verdict.outcome), []).append(link)
-    return [Part(*key, members) for key, members in groups.items()]
+    return [
+        Part(*key, members)
+        for key, members in groups.items()
+        if key[1] is Outcome.SAFE or not all(each.operation.spec.follower for each in members)
+    ]
 
 
 @per_scope

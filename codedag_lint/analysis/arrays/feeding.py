@@ -4,11 +4,14 @@ import ast
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arrays.matching import PILLOW_METHOD, Operation, match, user_of
+from codedag_lint.analysis.arrays.reach import may_feed_media
+from codedag_lint.analysis.arrays.sizes import is_number
 from codedag_lint.analysis.calls import near_call_sites
 from codedag_lint.analysis.memo import remembered
 from codedag_lint.analysis.onward import is_returned, moves
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot, key_of
+from codedag_lint.analysis.trees import last_name
 from codedag_lint.catalog.operations import operations
 
 _PILLOW_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr", "HSV", "I", "F")
@@ -27,7 +30,7 @@ _SAME_SIZE = (
 
 def fed(spot: Spot) -> str:
     """`image`, `pillow`, `waveform` or `spectrogram`, and empty if nothing shows it."""
-    return _fed(spot, spot.scope)
+    return _fed(spot, spot.scope) if may_feed_media(spot.scope) else ""
 
 
 @remembered("")
@@ -44,7 +47,20 @@ def _fed(spot: Spot, scope: Scope) -> str:
             return kinds[0] if kinds and all(kinds) else ""
         if _loses_track(spot):
             return ""
-    return next(filter(None, map(fed, moves(spot) or ())), "")
+    later = [each for each in moves(spot) or () if not _takes_other_types(each)]
+    return next(filter(None, map(fed, later)), "")
+
+
+def _takes_other_types(spot: Spot) -> bool:
+    """A parameter whose function asks whether it is a tensor proves nothing about an argument."""
+    if not isinstance(spot.node, ast.arg):
+        return False
+    return any(
+        last_name(call.func) in ("isinstance", "is_tensor")
+        and [last_name(each) for each in call.args[:1]] == [spot.node.arg]
+        and "tensor" in spot.scope.module.source.segment(call).lower()
+        for call in spot.scope.nodes(ast.Call)
+    )
 
 
 def _loses_track(spot: Spot) -> bool:
@@ -75,12 +91,6 @@ def _taken(spot: Spot, operation: Operation) -> str:
     name = operation.spec.source.rpartition(".")[2]
     scaled = operation.spec.source.startswith("operator.") and len(inputs) == 1
     return fed(Spot(operation.node, scope)) if scaled or name in _SAME_SIZE else ""
-
-
-def is_number(node: ast.expr) -> bool:
-    if isinstance(node, ast.UnaryOp):
-        node = node.operand
-    return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
 
 
 def _is_pillow_receiver(node: ast.AST, call: ast.Call, scope: Scope) -> bool:

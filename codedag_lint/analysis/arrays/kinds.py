@@ -10,15 +10,15 @@ from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import passed
 from codedag_lint.analysis.arrays.feeding import fed
 from codedag_lint.analysis.arrays.matching import Operation, match, user_of
-from codedag_lint.analysis.calls import call_sites, near_call_sites
+from codedag_lint.analysis.arrays.reach import callers, may_hold_media
+from codedag_lint.analysis.arrays.sizes import is_few_pixels, is_number, is_tiny
 from codedag_lint.analysis.flow import flow
 from codedag_lint.analysis.guards import guards
 from codedag_lint.analysis.members import self_name
 from codedag_lint.analysis.memo import per_scope, remembered
 from codedag_lint.analysis.origins import origins
 from codedag_lint.analysis.scopes import Binding, How, Scope
-from codedag_lint.analysis.spots import Spot, is_slicing
-from codedag_lint.analysis.transforms import transform_steps
+from codedag_lint.analysis.spots import Spot
 from codedag_lint.analysis.trees import is_none, last_name
 
 _PILLOW_CLASSES = ("PIL.Image.Image", "PIL.Image", "PIL.ImageFile.ImageFile")
@@ -27,7 +27,7 @@ _ELEMENTWISE = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Lt, ast.LtE, ast.Gt, ast.
 
 
 def kind(spot: Spot) -> str:
-    return _kind(spot, spot.scope)
+    return _kind(spot, spot.scope) if may_hold_media(spot.scope) else ""
 
 
 def operation_at(node: ast.AST, scope: Scope) -> Operation | None:
@@ -53,13 +53,13 @@ def input_kind(operation: Operation) -> str:
 @remembered("")
 def _kind(spot: Spot, scope: Scope) -> str:
     node, _, keys = spot
-    if isinstance(node, ast.Constant):
+    if isinstance(node, ast.Constant) or is_tiny(node, scope):
         return ""
     if isinstance(node, ast.Name) and not keys and not spot.binding:
         narrowed = _narrowed(node, scope)
         if narrowed is not None:
             return narrowed
-    if isinstance(node, ast.Subscript) and not keys and _is_few_pixels(node.slice):
+    if isinstance(node, ast.Subscript) and not keys and is_few_pixels(node.slice):
         return ""
     if operation := operation_at(node, scope):
         return _result(operation, spot)
@@ -67,6 +67,8 @@ def _kind(spot: Spot, scope: Scope) -> str:
     if binding and binding.how is How.PARAMETER:
         return _annotated(binding, spot) or fed(spot) or _passed_in(binding, spot)
     if isinstance(node, ast.Call):
+        if names.dotted(node.func, scope).startswith("torch."):
+            return ""
         return _inherited(spot) or fed(spot) or _transformed(node, spot)
     return _inherited(spot) or (fed(spot) if binding else "")
 
@@ -112,22 +114,15 @@ def _result(operation: Operation, spot: Spot) -> str:
         return ""
     if operation.spec.gives:
         return operation.spec.gives
+    inputs = [node for node, _ in operation.inputs]
+    if all(is_number(node) or is_tiny(node, spot.scope) for node in inputs):
+        return ""
     found = input_kind(operation) or fed(spot)
     if found == "pillow":
         # NumPy's functions convert a Pillow image. Its methods and operators are not NumPy's.
         is_function = isinstance(operation.node, ast.Call) and operation.receiver is None
         return "image" if is_function else ""
     return found
-
-
-def _is_few_pixels(index: ast.expr) -> bool:
-    """`image[y, x]` and `image[y, x, :]`, but not `image[:, :, 0]` or `image[..., 0]`."""
-    if not isinstance(index, ast.Tuple):
-        return False
-    if any(isinstance(each, ast.Constant) and each.value is ... for each in index.elts):
-        return False
-    whole = sum(isinstance(each, ast.Slice) for each in index.elts)
-    return whole < 2 and not all(map(is_slicing, index.elts))
 
 
 def _narrowed(name: ast.Name, scope: Scope) -> str | None:
@@ -177,41 +172,6 @@ def _passed_in(parameter: Binding, spot: Spot) -> str:
     function, name = parameter.scope, parameter.name
     if name == self_name(function):
         return ""
-    search = _handles_arrays(function)
-    sites = call_sites(function) if search else near_call_sites(function)
-    given = [(passed(call, function).get(name), scope) for call, scope in sites]
-    if search and not sites:
-        calls = [step.entrance for step in transform_steps(function) if step.frame.arguments]
-        given = [
-            (passed(node, function).get(name), frame.scope)
-            for node, frame in calls
-            if isinstance(node, ast.Call)
-        ]
+    given = [(passed(call, function).get(name), scope) for call, scope in callers(function)]
     spots = [Spot(node, scope, spot.keys) for node, scope in given if node and not is_none(node)]
     return _shared([each for each in spots if each.scope is not function])
-
-
-@per_scope
-def _handles_arrays(function: Scope) -> bool:
-    """Whether its own code suggests arrays. Only then are its callers sought in other files."""
-    if any(name.startswith("numpy.") for name in names.library_calls(function).values()):
-        return True
-    methods = ("astype", "resize", "rotate")
-    if any(last_name(call.func) in methods for call in function.nodes(ast.Call)):
-        return True
-    operands = [side for node in function.nodes(ast.BinOp) for side in (node.left, node.right)]
-    return any(_is_array_constant(each, function) for each in operands)
-
-
-def _is_array_constant(node: ast.expr, function: Scope) -> bool:
-    """A global or an attribute that NumPy made, such as a mean to subtract."""
-    if isinstance(node, ast.Name) and function.owner(node.id) is function:
-        return False
-    spots = (
-        origins(Spot(node, function)).spots if isinstance(node, ast.Name | ast.Attribute) else []
-    )
-    spots += [origin for spot in spots if spot.binding for origin in origins(spot).spots]
-    return any(
-        isinstance(made, ast.Call) and names.dotted(made.func, scope).startswith("numpy.")
-        for made, scope, _ in spots
-    )

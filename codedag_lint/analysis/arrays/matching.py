@@ -10,7 +10,7 @@ from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.memo import remembered
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
-from codedag_lint.analysis.trees import is_none
+from codedag_lint.analysis.trees import is_none, last_name
 from codedag_lint.catalog.operations import kernels, operations
 from codedag_lint.catalog.opspec import OpSpec
 
@@ -95,7 +95,9 @@ def match(node: ast.AST, scope: Scope, *, pillow: bool = False) -> Operation | N
     if not isinstance(node, Node):
         return None
     if pillow and isinstance(node, ast.Call) and not names.meanings(node.func, scope):
-        return _method(PILLOW_METHOD, node, scope)
+        takes_axes = len(node.args) > 1 or any(isinstance(each, ast.Tuple) for each in node.args)
+        if not (takes_axes and last_name(node.func) == "transpose"):
+            return _method(PILLOW_METHOD, node, scope)
     return _match(node, scope)
 
 
@@ -118,7 +120,7 @@ def _match(node: Node, scope: Scope) -> Operation | None:
 
 
 def _call(call: ast.Call, scope: Scope) -> Operation | None:
-    symbol = names.resolve(call.func, scope)
+    symbol = names.called_symbols(scope)[call]
     preset: dict[str, ast.expr] = {}
     skipped = 0
     partial = isinstance(symbol, names.Partial)

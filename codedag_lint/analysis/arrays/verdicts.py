@@ -48,10 +48,7 @@ def is_bulk(operation: Operation) -> bool:
     if operation.migrated or operation.spec.takes:
         return True
     found = input_kind(operation)
-    if found == "pillow":
-        return bool(kind(Spot(operation.node, operation.scope)))
-    # `cv2.normalize` gives an image only if it is given one: histograms go through it too.
-    return bool(found or (not operation.spec.gives and kind(Spot(operation.node, operation.scope))))
+    return found not in ("", "pillow") or bool(kind(Spot(operation.node, operation.scope)))
 
 
 def verdict(operation: Operation) -> Verdict:

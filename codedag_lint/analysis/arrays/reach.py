@@ -1,0 +1,150 @@
+"""Which functions can meet bulk data at all. Most code is far from any, and is not examined."""
+
+import ast
+from collections.abc import Iterator
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.arrays.matching import match
+from codedag_lint.analysis.calls import call_sites, near_call_sites, static_callees
+from codedag_lint.analysis.members import is_own_attribute
+from codedag_lint.analysis.memo import per_scope, remembered
+from codedag_lint.analysis.origins import origins
+from codedag_lint.analysis.scopes import Binding, Scope
+from codedag_lint.analysis.spots import Spot
+from codedag_lint.analysis.transforms import transform_steps
+from codedag_lint.analysis.trees import last_name, parameters
+
+MEDIA_SOURCES = (
+    "cv2.", "PIL.", "librosa.", "soundfile.", "scipy.io.", "skimage.io.", "imageio.", "tifffile.",
+    "matplotlib.pyplot.imread", "torchvision.", f"{names.OPS}.cv2.",
+)  # fmt: skip
+_PILLOW_METHODS = ("convert", "resize", "rotate")
+
+
+def library_name(call: ast.Call, scope: Scope) -> str:
+    """The library function that a call goes to, also through `functools.partial`."""
+    symbol = names.called_symbols(scope)[call]
+    while isinstance(symbol, names.Partial):
+        symbol = symbol.target
+    return symbol.name if isinstance(symbol, names.External) else ""
+
+
+def _own_scopes(scope: Scope) -> Iterator[Scope]:
+    """A scope with its comprehensions and, for a function, all that is nested in it."""
+    yield scope
+    for inner in scope.children.values():
+        if scope.is_function or inner.is_comprehension:
+            yield from _own_scopes(inner)
+
+
+@per_scope
+def _calls_media(scope: Scope) -> bool:
+    for inner in _own_scopes(scope):
+        for call in inner.nodes(ast.Call):
+            if library_name(call, inner).startswith(MEDIA_SOURCES):
+                operation = match(call, inner)
+                if operation and (operation.spec.takes or operation.spec.gives):
+                    return True
+            elif last_name(call.func) in _PILLOW_METHODS and not names.called_symbols(inner)[call]:
+                return True
+    if not isinstance(scope.node, ast.FunctionDef) or "PIL" not in scope.module.source.text:
+        return False
+    types = [each.annotation for each in parameters(scope.node) if each.annotation]
+    types += [
+        c.args[-1] for c in scope.nodes(ast.Call) if last_name(c.func) == "isinstance" and c.args
+    ]
+    return any("Image" in scope.module.source.segment(each) for each in types)
+
+
+def reaches_media(scope: Scope) -> bool:
+    """Whether a function calls a decoder or a media library, itself or through others."""
+    return _reaches_media(scope.host, scope)
+
+
+@remembered(False)
+def _reaches_media(scope: Scope, _scope: Scope) -> bool:
+    if _calls_media(scope):
+        return True
+    for inner in _own_scopes(scope):
+        for call, symbol in names.called_symbols(inner).items():
+            if isinstance(symbol, Scope):
+                callees: tuple[Scope, ...] = (symbol,) if symbol.is_function else ()
+            elif isinstance(symbol, Binding) or is_own_attribute(call.func, inner.host):
+                callees = static_callees(call, inner)
+            else:
+                continue
+            if any(map(reaches_media, callees)):
+                return True
+    return False
+
+
+def may_feed_media(scope: Scope) -> bool:
+    """Whether a value here can go on to a media library: by a call, a return or an attribute."""
+    return _may_feed_media(scope.host, scope)
+
+
+@remembered(False)
+def _may_feed_media(scope: Scope, _scope: Scope) -> bool:
+    if reaches_media(scope) or _shares_with_media(scope):
+        return True
+    found = near_call_sites(scope) if scope.is_function else []
+    return bool(found) and all(may_feed_media(at) for _, at in found)
+
+
+def _shares_with_media(scope: Scope) -> bool:
+    """Through a closure, a global or the attributes of `self`."""
+    outer = scope.parent
+    if outer is None:
+        return False
+    if outer.is_class and any(map(_calls_media, outer.children.values())):
+        return True
+    return _calls_media(outer.host) or _shares_with_media(outer.host)
+
+
+def may_hold_media(scope: Scope) -> bool:
+    return _may_hold_media(scope.host, scope)
+
+
+@remembered(False)
+def _may_hold_media(scope: Scope, _scope: Scope) -> bool:
+    if reaches_media(scope) or _shares_with_media(scope):
+        return True
+    found = callers(scope) if scope.is_function else []
+    return bool(found) and all(may_hold_media(at) for _, at in found if at.host is not scope)
+
+
+@per_scope
+def callers(function: Scope) -> list[tuple[ast.Call, Scope]]:
+    """Other files are searched only for a function whose own code suggests arrays."""
+    if not _handles_arrays(function):
+        return near_call_sites(function)
+    if sites := call_sites(function):
+        return list(sites)
+    entrances = [step.entrance for step in transform_steps(function) if step.frame.arguments]
+    return [(node, frame.scope) for node, frame in entrances if isinstance(node, ast.Call)]
+
+
+def _handles_arrays(function: Scope) -> bool:
+    if any(
+        name.startswith(("numpy.", names.OPS)) for name in names.library_calls(function).values()
+    ):
+        return True
+    methods = ("astype", "resize", "rotate")
+    if any(last_name(call.func) in methods for call in function.nodes(ast.Call)):
+        return True
+    operands = [side for node in function.nodes(ast.BinOp) for side in (node.left, node.right)]
+    return any(_is_array_constant(each, function) for each in operands)
+
+
+def _is_array_constant(node: ast.expr, function: Scope) -> bool:
+    """A global or an attribute that NumPy made, such as a mean to subtract."""
+    if isinstance(node, ast.Name) and function.owner(node.id) is function:
+        return False
+    spots = (
+        origins(Spot(node, function)).spots if isinstance(node, ast.Name | ast.Attribute) else []
+    )
+    spots += [origin for spot in spots if spot.binding for origin in origins(spot).spots]
+    return any(
+        isinstance(made, ast.Call) and names.dotted(made.func, scope).startswith("numpy.")
+        for made, scope, _ in spots
+    )

@@ -1,0 +1,50 @@
+"""Expressions that are visibly too small to be bulk data."""
+
+import ast
+import math
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import is_slicing, key_of
+
+_SMALLEST_BULK = 1024
+_SHAPE_FIRST = ("numpy.zeros", "numpy.ones", "numpy.empty", "numpy.full", "numpy.random.random")
+
+
+def is_number(node: ast.expr) -> bool:
+    if isinstance(node, ast.UnaryOp):
+        node = node.operand
+    return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
+
+
+def is_few_pixels(index: ast.expr) -> bool:
+    """`image[y, x]` and `image[y, x, :]`, but not `image[:, :, 0]` or `image[..., 0]`."""
+    if not isinstance(index, ast.Tuple):
+        return False
+    if any(isinstance(each, ast.Constant) and each.value is ... for each in index.elts):
+        return False
+    whole = sum(isinstance(each, ast.Slice) for each in index.elts)
+    return whole < 2 and not all(map(is_slicing, index.elts))
+
+
+def is_tiny(node: ast.AST, scope: Scope) -> bool:
+    """An array that is written out, or made with a small constant shape."""
+    name = names.dotted(node.func, scope) if isinstance(node, ast.Call) else ""
+    if not isinstance(node, ast.Call) or not name.startswith("numpy."):
+        return False
+    if name in ("numpy.array", "numpy.asarray", "numpy.float32") and node.args:
+        return _is_literal(node.args[0])
+    shape = [keyword.value for keyword in node.keywords if keyword.arg in ("size", "shape")]
+    if name in ("numpy.random.rand", "numpy.random.randn"):
+        shape = node.args
+    elif name in _SHAPE_FIRST:
+        shape += node.args[:1]
+    sides = [key_of(side) for each in shape for side in getattr(each, "elts", [each])]
+    known = [side for side in sides if isinstance(side, int)]
+    return bool(sides) and known == sides and math.prod(known) < _SMALLEST_BULK
+
+
+def _is_literal(node: ast.expr) -> bool:
+    if isinstance(node, ast.List | ast.Tuple):
+        return all(map(_is_literal, node.elts))
+    return is_number(node)
