@@ -39,8 +39,10 @@ def _python_cells(cells: list[Any]) -> Iterator[Cell]:
     for number, cell in enumerate(cells, 1):
         if not isinstance(cell, dict) or "cell_type" not in cell:
             raise _invalid(f"cell {number} has no `cell_type`")
-        if cell["cell_type"] != "code":
+        if cell["cell_type"] in ("markdown", "raw"):
             continue
+        if cell["cell_type"] != "code":
+            raise _invalid(f"the `cell_type` of cell {number} is not code, markdown or raw")
         source = cell.get("source")
         if isinstance(source, list) and all(isinstance(line, str) for line in source):
             source = "".join(source)

@@ -5,6 +5,7 @@ One is known by its file, its code and the text of its first line, so it survive
 
 import json
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
@@ -30,7 +31,7 @@ class _Key(NamedTuple):
 
 
 def _normalised(line: str) -> str:
-    return " ".join(line.split())
+    return unicodedata.normalize("NFC", " ".join(line.split()))
 
 
 def _keys(findings: Iterable[Finding], texts: Texts) -> dict[tuple[str, Place], _Key]:
@@ -71,7 +72,7 @@ def _entries(path: Path, text: str) -> Counter[_Key]:
                 file = absolute(path.parent / name.strip().replace("\\", "/"))
                 counts[_Key(file, code.strip(), _normalised(line))] += count
             case _:
-                raise _invalid(path, f"entry {number} needs a path, code, source and count")
+                raise _invalid(path, f"entry {number} needs a path, code, source and whole count")
     return counts
 
 

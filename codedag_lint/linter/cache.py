@@ -132,11 +132,13 @@ class Stamps:
 class Cache:
     """The entries of one project. Runs that share it merge their entries as they finish."""
 
-    def __init__(self, settings: Settings, stamps: Stamps) -> None:
+    def __init__(self, settings: Settings, stamps: Stamps, mentions: Mentions) -> None:
         name = _digest((str(settings.root), sys.version_info[:2]))
         self._file = settings.cache_dir / f"{name}.json"
         self._stamps = stamps
         self._layout = cache(lambda folder: _digest(layout_of(Path(folder), settings.src)))
+        # A common word is in every file of the project, so only a digest of the answer is kept.
+        self._answer = cache(lambda root, word: _digest(mentions(Path(root), word)))
         self._table, self._entries = self._read()
         self._new: dict[str, tuple[list[Any], dict[str, Any]]] = {}
 
@@ -154,7 +156,7 @@ class Cache:
         folders = sorted(set(map(os.path.dirname, needs)))
         return _digest((options, list(map(self._layout, folders))))
 
-    def get(self, path: Path, options: object, mentions: Mentions) -> Checked | None:
+    def get(self, path: Path, options: object) -> Checked | None:
         with suppress(*_MALFORMED):
             entry = self._entries[str(path)]
             needs = dict(map(self._table.__getitem__, entry["needs"]))
@@ -162,10 +164,7 @@ class Cache:
                 entry["context"] == self._context(options, needs)
                 and str(path) in needs
                 and all(self._stamps.of(name) == stamp for name, stamp in needs.items())
-                and all(
-                    list(map(str, mentions(Path(root), word))) == answer
-                    for root, word, answer in entry["searches"]
-                )
+                and all(self._answer(root, word) == was for root, word, was in entry["searches"])
             ):
                 return Checked(
                     [_load_finding(row) for row in entry["findings"]],
@@ -176,15 +175,14 @@ class Cache:
                 )
         return None
 
-    def put(self, path: Path, options: object, mentions: Mentions, checked: Checked) -> None:
+    def put(self, path: Path, options: object, checked: Checked) -> None:
         needs = [(name, self._stamps.of(name)) for name in checked.needs]
         if not needs or any(stamp is None for _, stamp in needs):
             return
         entry = {
             "context": self._context(options, checked.needs),
             "searches": [
-                [str(root), word, list(map(str, mentions(root, word)))]
-                for root, word in checked.searches
+                [str(root), word, self._answer(str(root), word)] for root, word in checked.searches
             ],
             "findings": list(map(_dump_finding, checked.findings)),
             "uses": checked.uses,

@@ -57,14 +57,14 @@ class Run:
         if self._stamps is None:
             return self.checker.check(path, codes)
         if settings not in self._caches:
-            self._caches[settings] = Cache(settings, self._stamps)
-        cache, mentions = self._caches[settings], partial(self._mentions, path)
+            self._caches[settings] = Cache(settings, self._stamps, partial(self._mentions, path))
+        cache = self._caches[settings]
         options = sorted(codes), settings.target_torch, settings.vendored_ops, settings.src
-        checked = cache.get(path, options, mentions)
+        checked = cache.get(path, options)
         if checked is None or self._rests_on(checked, self._edited):
             checked = self.checker.check(path, codes)
             if not self._rests_on(checked, self._edited):
-                cache.put(path, options, mentions, checked)
+                cache.put(path, options, checked)
         return checked
 
     def _affected_by(self, changed: Iterable[Path]) -> list[Path]:

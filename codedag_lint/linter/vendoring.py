@@ -10,7 +10,7 @@ from pathlib import Path
 from codedag_lint.analysis.layout import LIBRARIES
 from codedag_lint.analysis.source import SourceFile
 from codedag_lint.linter.errors import UsageError
-from codedag_lint.linter.writing import write_atomically
+from codedag_lint.linter.writing import TEMPORARY_PREFIX, write_atomically
 
 ORIGINAL = Path(__file__).resolve().parent.parent / "ops"
 
@@ -28,7 +28,8 @@ def is_copy(directory: Path) -> bool:
 
 def _is_free(directory: Path) -> bool:
     try:
-        return set(os.listdir(directory)) <= {"__pycache__"} or is_copy(directory)
+        names = set(os.listdir(directory)) - {"__pycache__"}
+        return all(name.startswith(TEMPORARY_PREFIX) for name in names) or is_copy(directory)
     except FileNotFoundError:
         # A new package would hide a module of the same name.
         return not os.path.lexists(f"{directory}.py")

@@ -8,6 +8,8 @@ from pathlib import Path
 from codedag_lint.analysis.reading import decode_source, read_bytes
 from codedag_lint.analysis.source import SourceError, SourceText
 
+TEMPORARY_PREFIX = ".codedag-"
+
 
 class WriteError(Exception):
     """The file is as it was. The message says why, as a clause."""
@@ -15,7 +17,7 @@ class WriteError(Exception):
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Replaces the entry `path` itself, keeping a file's mode and owner. Raises OSError."""
-    temporary = path.with_name(f".codedag-{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(f"{TEMPORARY_PREFIX}{os.urandom(6).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:
             with suppress(FileNotFoundError):

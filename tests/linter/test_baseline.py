@@ -39,6 +39,13 @@ def test_it_survives_moved_lines_and_a_moved_project(root, tree, reported, resiz
     assert reported(cwd=root / "clone/src") == []
 
 
+def test_it_survives_another_spelling_of_an_accent(root, tree, cli, reported, resizing):
+    tree({"src/a.py": resizing.replace("8))", "8))  # \xe9")})
+    cli("--write-baseline")
+    tree({"src/a.py": resizing.replace("8))", "8))  # e\u0301")})
+    assert reported() == []
+
+
 @pytest.mark.parametrize("call", ["flip(img, 1)", "resize(img, (8, 8))"])
 def test_a_new_finding_is_reported_even_if_it_is_a_twin(root, tree, reported, resizing, call):
     tree({"src/a.py": resizing + SECOND.format(call), "src/b.py": resizing})

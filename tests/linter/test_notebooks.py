@@ -95,6 +95,7 @@ def test_a_notebook_without_python_is_clean(tree, reported, data):
         "[" * 100_000,
         '{"worksheets": []}',
         '{"cells": [1]}',
+        '{"cells": [{"cell_type": "Code", "source": ""}]}',
         '{"cells": [{"cell_type": "code", "source": 1}]}',
     ],
     ids=lambda data: data[:20],

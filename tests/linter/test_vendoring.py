@@ -78,6 +78,12 @@ def test_no_copy_is_made_until_code_needs_it(tree, cli, resizing, mode, fixable)
     assert os.listdir() == ["a.py"]
 
 
+def test_what_a_killed_run_left_is_not_taken_for_the_users(tree, cli, resizing):
+    root = tree({"a.py": resizing, "lib/.codedag-0a1b.tmp": ""})
+    cli("--fix", "--vendor-ops", "lib")
+    assert sources(root / "lib") == sources(ORIGINAL)
+
+
 def test_a_folder_of_the_users_gets_a_subfolder(tree, cli, resizing):
     root = tree({"a.py": resizing, "lib/__init__.py": "mine = 1", "lib/cv2.py": "mine = 2"})
     before = sources(root / "lib")
