@@ -12,6 +12,7 @@ CallSite = tuple[ast.Call, Scope]
 
 #: Of the files that mention a function's name, this many are opened to look for its callers.
 MAX_CALLING_FILES = 24
+_FEW_FILES = 6
 _NO_SCOPES: tuple[Scope, ...] = ()
 _NO_SITES: tuple[CallSite, ...] = ()
 
@@ -50,7 +51,11 @@ def calls_named(name: str, module: Module) -> list[CallSite]:
 
 def modules_mentioning(module: Module, *words: str) -> list[Module]:
     """The project's other modules in which all the words stand, the nearest first."""
-    paths = set.intersection(*(set(module.mentioning(word)) for word in words))
+    paths = frozenset.intersection(*map(module.mentioning, words))
+    if len(paths) > _FEW_FILES:
+        # A common name: a file that means ours also names our module or a package around it.
+        homes = {module.path.stem, module.path.parent.name, *module.layout.package}
+        paths &= {path for home in homes for path in module.mentioning(home)}
     folders = set(module.path.parents)
     nearest = sorted(paths, key=lambda path: (-len(folders.intersection(path.parents)), path))
     return [found for path in nearest[:MAX_CALLING_FILES] if (found := module.open(path))]

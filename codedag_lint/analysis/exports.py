@@ -46,7 +46,7 @@ def imports(module: Module, other: Module) -> bool:
 
 def _importers_mentioning(module: Module, word: str) -> Iterator[Module]:
     stem = module.path.parent.name if module.path.stem == "__init__" else module.path.stem
-    for path in sorted(set(module.mentioning(word)) & set(module.mentioning(stem))):
+    for path in sorted(module.mentioning(word) & module.mentioning(stem)):
         other = module.open(path)
         if other and module.path in imported_paths(other.scope):
             yield other

@@ -91,10 +91,10 @@ class Module:
                 namespace = namespace or found
         return namespace
 
-    def mentioning(self, word: str) -> list[Path]:
+    def mentioning(self, word: str) -> frozenset[Path]:
         """The project's other Python files in which `word` stands."""
         self.searches.add((self.layout.root, word))
-        return [path for path in self.project.mentions(self.layout.root, word) if path != self.path]
+        return self.project.mentions(self.layout.root, word) - {self.path}
 
 
 class Project:
@@ -184,7 +184,7 @@ class Project:
             self._located[folder, name] = found, probed
         return self._located[folder, name]
 
-    def mentions(self, root: Path, word: str) -> tuple[Path, ...]:
+    def mentions(self, root: Path, word: str) -> frozenset[Path]:
         if root not in self._words:
             whole = is_project_root(root, self.search_paths) or (root / "__init__.py").is_file()
             self._words[root] = WordIndex(root, packages_only=not whole)

@@ -54,6 +54,7 @@ def _python_files(root: Path, packages_only: bool) -> Iterator[str]:
 class WordIndex:
     def __init__(self, root: Path, *, packages_only: bool) -> None:
         self._files: defaultdict[bytes, list[str]] = defaultdict(list)
+        self._answers: dict[str, frozenset[Path]] = {}
         for path in _python_files(root, packages_only):
             try:
                 with open(path, "rb") as file:
@@ -63,5 +64,8 @@ class WordIndex:
             for word in words:
                 self._files[word].append(path)
 
-    def files(self, word: str) -> tuple[Path, ...]:
-        return tuple(map(Path, self._files.get(word.encode(errors="replace"), ())))
+    def files(self, word: str) -> frozenset[Path]:
+        if word not in self._answers:
+            found = self._files.get(word.encode(errors="replace"), ())
+            self._answers[word] = frozenset(map(Path, found))
+        return self._answers[word]

@@ -42,7 +42,7 @@ class Edit(NamedTuple):
 
 @dataclass(frozen=True)
 class Fix:
-    """A rewrite that is complete alone. Two fixes may share an identical edit, such as an import."""
+    """A rewrite that is complete alone. Fixes may share an identical edit, such as an import."""
 
     message: str
     edits: tuple[Edit, ...]

@@ -11,7 +11,6 @@ from codedag_lint.analysis.exports import is_exported
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Binding, How, Scope
 from codedag_lint.catalog.finding import Edit, Position
-from codedag_lint.codemod.expressions import CannotRewrite
 from codedag_lint.codemod.ops_import import statement
 
 _Import = ast.Import | ast.ImportFrom
@@ -95,17 +94,14 @@ def _next_in_cell(at: tuple[int, int] | None) -> tuple[int, int] | None:
 
 
 def retarget_edits(module: Module, vendored_ops: Path) -> list[Edit]:
-    """Makes code that imports `codedag_lint.ops` import the user's copy."""
+    """Makes code that imports `codedag_lint.ops` import the user's copy. Raises CannotRewrite."""
     module.project.expect_ops(vendored_ops)
     edits = []
     for scope in module.scopes:
         for node in scope.nodes(ast.ImportFrom):
             match node:
                 case ast.ImportFrom("codedag_lint", [ast.alias("ops", name)], 0):
-                    try:
-                        text = statement(module, name or "ops", vendored_ops)
-                    except CannotRewrite:
-                        return []
+                    text = statement(module, name or "ops", vendored_ops)
                     if "#" not in module.source.segment(node):
                         edits.append(Edit(*module.source.place(node)[1:], text))
     return edits

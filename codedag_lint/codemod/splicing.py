@@ -57,15 +57,18 @@ def _text(
     start, end = _span(source, operation.node)
     if _PLACEHOLDER.search(source.text, start, end):
         raise CannotRewrite("it uses a name that the rewrite needs for itself")
+    is_call = isinstance(operation.node, ast.Call)
     holes, texts = [], []
     for index, operand in enumerate(_operands(operation)):
         first, last = _span(source, operand)
-        if isinstance(operand, ast.GeneratorExp) and last == end:
-            first, last = first + 1, last - 1  # It shares the call's parentheses.
+        # A generator that is the only argument shares the call's parentheses.
+        shares = isinstance(operand, ast.GeneratorExp) and last == end and is_call
+        first, last = first + shares, last - shares
         within = [_fitted(source, *e, first, last) for e in inner if first <= e[0].start < last]
         text = spliced(source.text[first:last], [(a - first, b - first, t) for a, b, t in within])
         holes.append((first - start, last - start, f"__operand_{index}__"))
-        texts.append(f"({text})" if _needs_parentheses(operand, text) else text)
+        alone = shares and not recipe.flags and not recipe.method
+        texts.append(f"({text})" if not alone and _needs_parentheses(operand, text) else text)
     skeleton = spliced(source.text[start:end], holes)
     return _PLACEHOLDER.sub(lambda hole: texts[int(hole[1])], rewritten(skeleton, recipe))
 

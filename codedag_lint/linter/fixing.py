@@ -125,12 +125,17 @@ class Fixer:
         return text is not None and "codedag_lint" in text.text
 
     def _settle(self, change: Change) -> None:
-        from codedag_lint.codemod import imports
+        import codedag_lint.codemod.imports as imports
+        from codedag_lint.codemod.expressions import CannotRewrite
 
         checker, path = self._checker, change.old.path
         settings = checker.resolver.for_file(path)
         if settings.vendored_ops:
-            self._edit(change, imports.retarget_edits(checker.module(path), settings.vendored_ops))
+            try:
+                edits = imports.retarget_edits(checker.module(path), settings.vendored_ops)
+            except CannotRewrite as error:
+                raise _GaveUp(str(error)) from error
+            self._edit(change, edits)
         unused = imports.unused_imports(checker.module(path))
         rounds, limit = 0, _SPARE_ROUNDS
         while findings := self._applicable(change.new, settings.codes_for(path)):

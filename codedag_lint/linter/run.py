@@ -46,7 +46,7 @@ class Run:
         return self.resolver.for_file(path).vendored_ops
 
     def _mentions(self, path: Path, root: Path, word: str) -> tuple[Path, ...]:
-        return self.checker.project(path).mentions(root, word)
+        return tuple(sorted(self.checker.project(path).mentions(root, word)))
 
     def _rests_on(self, checked: Checked, paths: set[str]) -> bool:
         return bool(paths) and (bool(checked.searches) or not paths.isdisjoint(checked.needs))

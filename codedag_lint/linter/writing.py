@@ -52,8 +52,8 @@ def replace_source(old: SourceText, new: SourceText) -> None:
     """Puts `new` where `old` was read from, through any link. Raises WriteError."""
     target = Path(os.path.realpath(old.path))
     try:
-        # Root passes `os.access` for every file, so the mode is read too.
-        if not os.stat(target).st_mode & 0o222 or not os.access(target, os.W_OK):
+        # Replacing a file needs only the folder's permission, so the file's own is asked for.
+        if target.exists() and not os.access(target, os.W_OK):
             raise WriteError("the file is read-only")
         present = read_bytes(old.path)
         if present != encoded(old):

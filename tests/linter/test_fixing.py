@@ -127,9 +127,11 @@ def test_mode_and_links_are_kept(tree, cli, resizing):
     assert os.listdir("real") == ["a.py"]
 
 
-def test_a_read_only_file_is_named_and_the_others_are_fixed(tree, cli, resizing):
+def test_a_read_only_file_is_named_and_the_others_are_fixed(tree, cli, resizing, monkeypatch):
     root = tree({"a.py": resizing, "b.py": resizing})
     os.chmod("a.py", 0o444)
+    if os.access("a.py", os.W_OK):  # Root may write any file, so answer as for another user.
+        monkeypatch.setattr(os, "access", lambda path, _mode: bool(os.stat(path).st_mode & 0o200))
     result = cli("--fix", "--fail-on", "error")
     assert result.code == 1
     assert "a.py was not changed: the file is read-only" in result.err

@@ -43,16 +43,21 @@ def _calls_media(scope: Scope) -> bool:
         for call in inner.nodes(ast.Call):
             if library_name(call, inner).startswith(MEDIA_SOURCES):
                 operation = match(call, inner)
-                if operation and (operation.spec.takes or operation.spec.gives):
+                if operation and (
+                    operation.spec.takes or operation.spec.gives or operation.is_media
+                ):
                     return True
             elif last_name(call.func) in _PILLOW_METHODS and not names.called_symbols(inner)[call]:
                 return True
-    if not isinstance(scope.node, ast.FunctionDef) or "PIL" not in scope.module.source.text:
-        return False
-    types = [each.annotation for each in parameters(scope.node) if each.annotation]
-    types += [
-        c.args[-1] for c in scope.nodes(ast.Call) if last_name(c.func) == "isinstance" and c.args
-    ]
+    return "PIL" in scope.module.source.text and _names_pillow(scope)
+
+
+def _names_pillow(scope: Scope) -> bool:
+    """In an annotation, a type test or the argument of a method."""
+    given = parameters(scope.node) if isinstance(scope.node, ast.FunctionDef) else []
+    types = [each.annotation for each in given if each.annotation]
+    for call in scope.nodes(ast.Call):
+        types += call.args[-1:] if last_name(call.func) in ("isinstance", "transpose") else []
     return any("Image" in scope.module.source.segment(each) for each in types)
 
 

@@ -59,9 +59,9 @@ class _TorchModule(Module):
             return super().locate(folder, name)
         return None
 
-    def mentioning(self, word: str) -> list[Path]:
+    def mentioning(self, word: str) -> frozenset[Path]:
         """No search for callers: it would read all of torch."""
-        return []
+        return frozenset()
 
 
 class TorchSource(Project):

@@ -1,0 +1,93 @@
+"""CPU time and memory of codedag-lint beside flake8 and TorchFix, in one run. POSIX only.
+
+    python benchmarks/lint_speed.py --flake8 ENV/bin/flake8 --torchfix ENV/bin/torchfix [PATH ...]
+
+The default paths are the installed torchvision and albumentations. flake8 must come from an
+environment without plugins, and TorchFix pins an older libcst, so each needs one of its own.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def cost(command: list[str], folder: Path) -> Cost:
+    """User and system time, with that of child processes."""
+    with tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        errors.seek(0)
+        text = errors.read().decode(errors="replace")
+    if os.waitstatus_to_exitcode(status) not in (0, 1) or "Traceback" in text:
+        sys.exit(f"{command[0]} failed:\n{text[-2000:]}")
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def compare(commands: dict[str, list[str]], folder: Path, rounds: dict[str, int]) -> None:
+    """The tools take turns, so that a change in the machine's load falls on all of them."""
+    costs: dict[str, list[Cost]] = {name: [] for name in commands}
+    for turn in range(max(rounds.values())):
+        for name, command in commands.items():
+            if turn < rounds[name]:
+                costs[name].append(cost(command, folder))
+    seconds = {name: statistics.median(c.seconds for c in runs) for name, runs in costs.items()}
+    for name, runs in costs.items():
+        ratio = seconds[name] / seconds["codedag-lint"]
+        peak = max(each.megabytes for each in runs)
+        print(
+            f"  {name:<13}{seconds[name]:8.3f} s {ratio:6.1f}x {peak:5.0f} MB  ({len(runs)} runs)"
+        )
+
+
+def installed(name: str) -> Path:
+    spec = find_spec(name)
+    if spec is None or spec.origin is None:
+        sys.exit(f"Install {name}, or name the folders to lint.")
+    return Path(spec.origin).parent
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path)
+    parser.add_argument("--flake8", required=True, type=os.path.abspath)
+    parser.add_argument("--torchfix", type=os.path.abspath)
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiles what it installs.
+    ours = [str(Path(sys.executable).with_name("codedag-lint")), "--no-cache"]
+    flake8 = [args.flake8, "--isolated"]
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for path in args.paths or map(installed, ("torchvision", "albumentations")):
+            shutil.copytree(
+                path, folder / path.name, ignore=shutil.ignore_patterns("*.pyc", "*.so")
+            )
+        files = list(folder.rglob("*.py"))
+        lines = sum(len(file.read_bytes().splitlines()) for file in files)
+        print(f"{len(files)} files, {lines:,} lines")
+        commands = {"codedag-lint": [*ours, "."], "flake8": [*flake8, "--jobs=1", "."]}
+        if args.torchfix:
+            commands["TorchFix"] = [args.torchfix, "--jobs=1", "."]
+        compare(commands, folder, dict.fromkeys(commands, args.rounds) | {"TorchFix": 1})
+
+        print("One small file with no candidates")
+        (folder / "small.py").write_text("import os\n\nprint(os.getcwd())\n")
+        commands = {"codedag-lint": [*ours, "small.py"], "flake8": [*flake8, "small.py"]}
+        compare(commands, folder, dict.fromkeys(commands, 5 * args.rounds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""A float result that is not bit-exact is not a safe fix where something amplifies its error."""
+
+import textwrap
+
+import pytest
+
+HEAD = """
+import cv2, torch, numpy as np
+def soft(mask):
+    return cv2.GaussianBlur(np.float32(mask), (5, 5), 0)
+"""
+
+AMPLIFIED = {
+    "integer cast": "def f(m): return (soft(m) * 255).astype(np.uint8)",
+    "cast to a type that is not known": "def f(m): return soft(m).astype(m.dtype)",
+    "rounding": "def f(m): return np.round(soft(m))",
+    "comparison": "def f(m): return soft(m)[1:] > 0.5",
+    "argmax": "def f(m): return np.stack([soft(m), m]).argmax(0)",
+    "threshold": "def f(m): return cv2.threshold(soft(m), 0.5, 1, cv2.THRESH_BINARY)",
+    "as a tensor": "def f(m): return torch.from_numpy(soft(m)).long()",
+    "encoded": "def f(m): cv2.imwrite('a.png', soft(m))",
+    "in a callee": "def g(x): return x.astype(int)\ndef f(m): return g(x=soft(m))",
+    "in a list": "def f(ms): return [each > 0 for each in [soft(m) for m in ms]]",
+    "stored in integers": "def f(m):\n    out = np.zeros((9, 9), np.uint8)\n    out[:] = soft(m)",
+    "added in place": "def f(m, total):\n    total += soft(m)\n    return total > 1",
+    "through a loader": """
+        class Data(torch.utils.data.Dataset):
+            def __getitem__(self, i): return i, soft(i)
+        for index, masks in torch.utils.data.DataLoader(Data()):
+            masks = masks.long()
+    """,
+    "by the next transform": """
+        def hard(x): return x > 0.5
+        steps = [soft, hard]
+    """,
+}
+HARMLESS = {
+    "returned": "def f(m): return soft(m) * 2",
+    "its shape is compared": "def f(m): return soft(m).shape[0] > 2, soft(m) is None",
+    "float cast": "def f(m): return soft(m).astype(np.float64)",
+    "its neighbour is compared": """
+        def g(m): return soft(m), 3
+        def f(m):
+            mask, label = g(m)
+            return mask, label == 3
+    """,
+}
+
+
+def fixed(lint, tmp_path, files, *options):
+    lint(files, "--select", "CDL101", "--fix", *options)
+    return (tmp_path / "main.py").read_text()
+
+
+@pytest.mark.parametrize("code", AMPLIFIED.values(), ids=AMPLIFIED)
+def test_amplified_error_needs_unsafe_fixes(lint, tmp_path, code):
+    text = HEAD + textwrap.dedent(code)
+    assert "ops.cv2.GaussianBlur" not in fixed(lint, tmp_path, text)
+    assert "ops.cv2.GaussianBlur" in fixed(lint, tmp_path, text, "--unsafe-fixes")
+
+
+@pytest.mark.parametrize("code", HARMLESS.values(), ids=HARMLESS)
+def test_otherwise_it_is_safe(lint, tmp_path, code):
+    text = fixed(lint, tmp_path, HEAD + textwrap.dedent(code))
+    assert "ops.cv2.GaussianBlur(np.float32(mask), (5, 5), 0)" in text
+
+
+def test_a_caller_in_another_file_counts(lint, tmp_path):
+    files = {"main.py": HEAD, "user.py": "from main import soft\nlabels = soft(1).astype('uint8')"}
+    assert "ops" not in fixed(lint, tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    ("argument", "flags"),
+    [("m", ", exact=True"), ("cv2.imread(m)", ""), ("cv2.imread(m, -1)", ", exact=True")],
+)
+def test_input_that_may_be_float_asks_for_exact_kernels(lint, tmp_path, argument, flags):
+    text = f"import cv2\ndef f(m): return cv2.blur({argument}, (3, 3)) > 9"
+    assert f"ops.cv2.blur({argument}, (3, 3){flags}) > 9" in fixed(lint, tmp_path, text)
+
+
+def test_approximate_mode_is_opt_in(lint, tmp_path):
+    text = "import cv2\ndef f(m): return cv2.resize(m, (9, 9), interpolation=cv2.INTER_CUBIC)"
+    assert "ops" not in fixed(lint, tmp_path, text)
+    assert "approximate=True" in fixed(lint, tmp_path, text, "--unsafe-fixes")
