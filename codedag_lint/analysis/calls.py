@@ -1,10 +1,14 @@
 """The call graph, in both directions."""
 
 import ast
+from collections import defaultdict
 
 from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.arguments import is_decorated
 from codedag_lint.analysis.evaluation import Evaluator
+from codedag_lint.analysis.members import is_own_attribute
 from codedag_lint.analysis.memo import per_scope, remembered
+from codedag_lint.analysis.objects import Frame
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 
@@ -17,6 +21,16 @@ _NO_SCOPES: tuple[Scope, ...] = ()
 _NO_SITES: tuple[CallSite, ...] = ()
 
 
+class _EveryBranch(Evaluator):
+    """Deciding tests is most of an evaluation's cost, and rarely changes what is called."""
+
+    def may_run(self, node: ast.AST, frame: Frame) -> bool:
+        return True
+
+    def truth(self, test: ast.expr, frame: Frame) -> bool | None:
+        return None
+
+
 @remembered(_NO_SCOPES)
 def static_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
     """The project's functions that a call may run, whoever called the code around it."""
@@ -25,28 +39,43 @@ def static_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
         return ()
     if isinstance(symbol, Scope) and symbol.is_function:
         return (symbol,)
-    evaluator = Evaluator()
+    if methods := own_methods(call, scope):
+        return methods
+    evaluator = _EveryBranch()
     return tuple(dict.fromkeys(e.scope for e in evaluator.entered(call, evaluator.frame(scope))))
+
+
+def own_methods(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
+    """What `self.name(...)` runs, if that is a plain method of the class or of a base."""
+    method = scope.host
+    if not isinstance(call.func, ast.Attribute) or not is_own_attribute(call.func, method):
+        return ()
+    assert method.parent
+    found = names.member(method.parent, call.func.attr, scope.module)
+    return tuple(
+        each
+        for each in found
+        if isinstance(each, Scope) and each.is_function and not is_decorated(each, "property")
+    )
 
 
 @per_scope
 def _calls_by_name(module_scope: Scope) -> dict[str, list[CallSite]]:
     """A module's calls, under the name as written and under the one that it was imported by."""
     scopes = module_scope.module.scopes
-    renamed = {a.asname: a.name for s in scopes for a in s.nodes(ast.alias) if a.asname}
-    table: dict[str, list[CallSite]] = {}
+    table: defaultdict[str, list[CallSite]] = defaultdict(list)
     for scope in scopes:
         for call in scope.nodes(ast.Call):
-            name = trees.last_name(call.func)
-            table.setdefault(name, []).append((call, scope))
-            if renamed.get(name, name) != name:
-                table.setdefault(renamed[name], []).append((call, scope))
+            table[trees.last_name(call.func)].append((call, scope))
+    renamed = [alias for scope in scopes for alias in scope.nodes(ast.alias) if alias.asname]
+    for original, sites in [(a.name, table[a.asname or ""]) for a in renamed if a.asname != a.name]:
+        table[original] = table[original] + sites
     return table
 
 
 def calls_named(name: str, module: Module) -> list[CallSite]:
     """The calls in a module that look as if they were of something called `name`."""
-    return _calls_by_name(module.scope).get(name, []) if name in module.source.text else []
+    return _calls_by_name(module.scope).get(name, [])
 
 
 def modules_mentioning(module: Module, *words: str) -> list[Module]:
@@ -84,7 +113,14 @@ def _call_sites(function: Scope, _scope: Scope) -> tuple[CallSite, ...]:
     else:
         modules = [module, *modules_mentioning(module, owner.name, function.name)]
         candidates = [site for each in modules for site in calls_named(function.name, each)]
-    return tuple(site for site in candidates if function in static_callees(*site))
+    return tuple(site for site in candidates if _calls(site, function))
+
+
+def _calls(site: CallSite, function: Scope) -> bool:
+    call, scope = site
+    if function.parent and function.parent.is_class:
+        return function in static_callees(call, scope)
+    return function in names.meanings(call.func, scope)
 
 
 def _calls_of_objects(cls: Scope, module: Module) -> list[CallSite]:
@@ -104,7 +140,7 @@ def possible_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
     """As `static_callees`, and also the functions that callers are seen to pass in."""
     if known := static_callees(call, scope):
         return known
-    evaluator = Evaluator(call_sites)
+    evaluator = _EveryBranch(call_sites)
     return tuple(dict.fromkeys(e.scope for e in evaluator.entered(call, evaluator.frame(scope))))
 
 
@@ -112,7 +148,7 @@ def possible_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
 def near_call_sites(function: Scope) -> list[CallSite]:
     """The calls of a function by its name in its own file."""
     candidates = calls_named(function.name, function.module)
-    return [site for site in candidates if function in static_callees(*site)]
+    return [site for site in candidates if _calls(site, function)]
 
 
 def makings(cls: Scope) -> list[CallSite]:

@@ -8,6 +8,7 @@ from codedag_lint.analysis import names
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.words import STAR_IMPORT
 
 _MAX_REACHED = 200
 
@@ -64,8 +65,7 @@ def _from_imports(importer: Module, module: Module) -> set[str]:
 
 def is_star_imported(module: Module) -> bool:
     """Whether some file of the project says `from module import *`."""
-    importers = _importers_mentioning(module, "import") if module.source.notebook is None else ()
-    return any("import *" in e.source.text and "*" in _from_imports(e, module) for e in importers)
+    return any("*" in _from_imports(e, module) for e in _importers_mentioning(module, STAR_IMPORT))
 
 
 def is_exported(name: str, module: Module) -> bool:

@@ -22,8 +22,9 @@ def remembered(
         @wraps(function)
         def answer(key: _Key, scope: Scope) -> _Result:
             memo: dict[_Key, _Result] = scope.module.memo[function]
-            if key in memo:
-                return memo[key]
+            known = memo.get(key, memo)
+            if known is not memo:
+                return known  # type: ignore[return-value]
             project = scope.module.project
             if project.depth >= MAX_DEPTH:
                 return unknown

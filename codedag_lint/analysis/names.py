@@ -66,7 +66,11 @@ def dotted(node: ast.expr, scope: Scope) -> str:
 @per_scope
 def called_symbols(scope: Scope) -> dict[ast.Call, Symbol | None]:
     """What each call in a scope calls."""
-    return {call: resolve(call.func, scope) for call in scope.nodes(ast.Call)}
+    called: dict[ast.Call, Symbol | None] = {}
+    for call in scope.nodes(ast.Call):
+        symbols = meanings(call.func, scope)
+        called[call] = symbols[0] if len(symbols) == 1 else None
+    return called
 
 
 @per_scope
@@ -83,6 +87,12 @@ def meanings(node: ast.expr, scope: Scope) -> Symbols:
         attributes.append(node.attr)
         node = node.value
     symbols = _name(node, scope) if type(node) is ast.Name else _compound(node, scope)
+    if len(symbols) == 1 and attributes:  # Most names are a library's or a variable's.
+        (only,) = symbols
+        if type(only) is External:
+            return (External(".".join([only.name, *reversed(attributes)])),)
+        if type(only) is Binding:
+            return ()
     while symbols and attributes:
         attribute = attributes.pop()
         symbols = _union([member(symbol, attribute, scope.module) for symbol in symbols])
@@ -116,6 +126,8 @@ def _name(node: ast.Name, scope: Scope) -> Symbols:
     if owner.parent is None and owner is not scope:
         return _global(node.id, owner)
     bindings = owner.all_bindings(node.id)
+    if len(bindings) == 1 and owner.is_function:
+        return binding_meanings(bindings[0])
     # Flow is worked out only if it can matter, which for a plain variable it cannot.
     if owner.is_class or (len(bindings) > 1 and any(map(_may_be_alias, bindings))):
         bindings = definitions(node, scope)

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from codedag_lint.analysis import trees
+from codedag_lint.analysis.lazy import lazy
 
 if TYPE_CHECKING:
     from codedag_lint.analysis.project import Module
@@ -54,27 +54,29 @@ class Scope:
         self.is_function = isinstance(node, trees.Function)
         self.is_class = isinstance(node, ast.ClassDef)
         self.is_comprehension = isinstance(node, trees.Comprehension)
+        self._owners: dict[str, Scope] = {}
         self.name: str = getattr(node, "name", "<lambda>" if self.is_function else "")
 
     def __repr__(self) -> str:
         return f"<Scope {self.qualified_name or self.module.path.name}>"
 
-    @cached_property
+    @lazy
     def qualified_name(self) -> str:
         outer = self.parent.qualified_name if self.parent else ""
         return ".".join(filter(None, (outer, self.name)))
 
-    @cached_property
-    def _groups(self) -> dict[type, list[ast.AST]]:
+    @lazy
+    def _groups(self) -> dict[type, list[Any]]:
         return trees.group_by_type(trees.inside(self.node))
 
     def nodes(self, kind: type[_Node]) -> list[_Node]:
         """This scope's own nodes of one type, in no particular order."""
-        return self._groups.get(kind) or []  # type: ignore[return-value]
+        return self._groups.get(kind) or []
 
-    @cached_property
+    @lazy
     def children(self) -> dict[ast.AST, Scope]:
-        nested = [node for kind in trees.NESTED_SCOPES for node in self.nodes(kind)]
+        groups = self._groups
+        nested = [node for kind in trees.NESTED_SCOPES if kind in groups for node in groups[kind]]
         return {node: Scope(self.module, node, self) for node in nested}
 
     def walk(self) -> Iterator[Scope]:
@@ -85,7 +87,7 @@ class Scope:
             yield scope
             pending += scope.children.values()
 
-    @cached_property
+    @lazy
     def parents(self) -> dict[ast.AST, ast.AST]:
         """The parent of each of this scope's own nodes."""
         pending = trees.inside(self.node)
@@ -102,7 +104,7 @@ class Scope:
             node = self.parents[node]
             yield node
 
-    @property
+    @lazy
     def host(self) -> Scope:
         """This scope or, for a comprehension, the scope that runs it."""
         return self.parent.host if self.is_comprehension and self.parent else self
@@ -111,14 +113,14 @@ class Scope:
     def decorators(self) -> list[ast.expr]:
         return getattr(self.node, "decorator_list", [])
 
-    @cached_property
+    @lazy
     def results(self) -> list[ast.expr]:
         """What a function returns."""
         if isinstance(self.node, ast.Lambda):
             return [self.node.body]
         return [node.value for node in self.nodes(ast.Return) if node.value]
 
-    @cached_property
+    @lazy
     def bindings(self) -> dict[str, list[Binding]]:
         """The bindings written in this scope, by name."""
         table: dict[str, list[Binding]] = {}
@@ -126,21 +128,21 @@ class Scope:
             table.setdefault(binding.name, []).append(binding)
         return table
 
-    @cached_property
+    @lazy
     def binding_at(self) -> dict[ast.AST, Binding]:
         return {each.node: each for bindings in self.bindings.values() for each in bindings}
 
-    @cached_property
+    @lazy
     def _globals(self) -> set[str]:
-        return {name for node in self.nodes(ast.Global) for name in node.names}
+        return {name for node in self._groups.get(ast.Global, ()) for name in node.names}
 
-    @cached_property
+    @lazy
     def _nonlocals(self) -> set[str]:
         if self.is_comprehension:
             return {node.target.id for node in self.nodes(ast.NamedExpr)}
         return {name for node in self.nodes(ast.Nonlocal) for name in node.names}
 
-    @cached_property
+    @lazy
     def inner_bindings(self) -> dict[str, list[Binding]]:
         """Bindings of this scope's names made from inside, by `global`, `nonlocal` or `:=`."""
         table: dict[str, list[Binding]] = {}
@@ -153,6 +155,12 @@ class Scope:
 
     def owner(self, name: str) -> Scope:
         """The scope whose variable `name` means here. A name bound nowhere is the module's."""
+        found = self._owners.get(name)
+        if found is None:
+            found = self._owners[name] = self._owner(name)
+        return found
+
+    def _owner(self, name: str) -> Scope:
         scope = self
         while scope.parent is not None:
             if scope is self or not scope.is_class:
@@ -173,7 +181,7 @@ class Scope:
         inner = self.inner_bindings.get(name)
         return own + inner if inner else own
 
-    @cached_property
+    @lazy
     def captured(self) -> dict[str, list[tuple[ast.Name, Scope]]]:
         """Where nested scopes mention this scope's variables."""
         table: dict[str, list[tuple[ast.Name, Scope]]] = {}

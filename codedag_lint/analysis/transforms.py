@@ -21,8 +21,9 @@ def _handle(function: Scope) -> Scope | None:
 
 def _users(handle: Scope) -> list[Module]:
     module = handle.module
+    own = [module] if module.source.text.count(handle.name) > 1 else []
     return [
-        module,
+        *own,
         *(modules_mentioning(module, handle.name) if handle.name.isidentifier() else ()),
     ]
 
@@ -32,8 +33,8 @@ def _steps_of_made_datasets(module_scope: Scope) -> list[Step]:
     return [
         step
         for scope in module_scope.module.scopes
-        for call in scope.nodes(ast.Call)
-        if (call.args or call.keywords) and _is_dataset(names.resolve(call.func, scope))
+        for call, symbol in names.called_symbols(scope).items()
+        if (call.args or call.keywords) and _is_dataset(symbol)
         for step in dataset_steps(call, scope)
     ]
 
@@ -52,19 +53,28 @@ def transform_steps(function: Scope) -> list[Step]:
     return [step for step in steps if step.frame.scope is function]
 
 
+@per_scope
+def _lists_of_steps(module_scope: Scope) -> list[tuple[ast.List, Scope]]:
+    return [
+        (listed, scope)
+        for scope in module_scope.module.scopes
+        for listed in scope.nodes(ast.List)
+        if len(listed.elts) > 1 and not isinstance(listed.elts[0], ast.Constant)
+    ]
+
+
 def later_transforms(function: Scope) -> list[Scope]:
     """The project's functions that stand after this one in a list, as in `Compose([...])`."""
     handle = _handle(function)
     found: list[Scope] = []
     for module in _users(handle) if handle else ():
         evaluator = Evaluator()
-        for scope in module.scopes:
-            for listed in scope.nodes(ast.List):
-                named = [names.resolve(getattr(e, "func", e), scope) for e in listed.elts]
-                frame = evaluator.frame(scope)
-                for later in listed.elts[named.index(handle) + 1 :] if handle in named else ():
-                    for value in evaluator.values(later, frame):
-                        found += [each.scope for each in evaluator.called(value, None, frame)]
+        for listed, scope in _lists_of_steps(module.scope):
+            named = [names.resolve(getattr(e, "func", e), scope) for e in listed.elts]
+            frame = evaluator.frame(scope)
+            for later in listed.elts[named.index(handle) + 1 :] if handle in named else ():
+                for value in evaluator.values(later, frame):
+                    found += [each.scope for each in evaluator.called(value, None, frame)]
     return found
 
 

@@ -1,6 +1,7 @@
 """Which files of a project mention a word: the quick way to its callers and importers."""
 
 import os
+import re
 import string
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,6 +9,9 @@ from pathlib import Path
 
 #: Files past this count, the deepest first, are not searched.
 MAX_FILES = 10_000
+#: Stands for `import *` among the words.
+STAR_IMPORT = "*"
+_STAR = re.compile(rb"import[ \t]*\*")
 _MAX_BYTES = 4_000_000
 _SKIPPED = frozenset({"__pycache__", "build", "dist", "node_modules", "site-packages"})
 _WORD_BYTES = (string.ascii_letters + string.digits + "_").encode() + bytes(range(128, 256))
@@ -58,9 +62,12 @@ class WordIndex:
         for path in _python_files(root, packages_only):
             try:
                 with open(path, "rb") as file:
-                    words = set(file.read(_MAX_BYTES).translate(_ONLY_WORDS).split())
+                    data = file.read(_MAX_BYTES)
             except OSError:
                 continue
+            words = set(data.translate(_ONLY_WORDS).split())
+            if _STAR.search(data):
+                words.add(STAR_IMPORT.encode())
             for word in words:
                 self._files[word].append(path)
 

@@ -38,7 +38,8 @@ def _loaders(module: Module) -> Iterator[Loader]:
         for cls in filter(is_dataset_class, module.scope.children.values()):
             modules += modules_mentioning(module, cls.name, "DataLoader")
     for each in dict.fromkeys(modules):
-        for scope in each.scopes if "oader" in each.source.text else ():
+        has_loaders = "DataLoader" in each.source.text or "num_workers" in each.source.text
+        for scope in each.scopes if has_loaders else ():
             for call in loader_calls(scope):
                 yield from filter(forks, loaders(call, scope, CudaEvaluator(call_sites)))
 

@@ -1,15 +1,14 @@
 """Which functions can meet bulk data at all. Most code is far from any, and is not examined."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arrays.matching import match
-from codedag_lint.analysis.calls import call_sites, near_call_sites, static_callees
-from codedag_lint.analysis.members import is_own_attribute
+from codedag_lint.analysis.calls import call_sites, near_call_sites, own_methods
 from codedag_lint.analysis.memo import per_scope, remembered
 from codedag_lint.analysis.origins import origins
-from codedag_lint.analysis.scopes import Binding, Scope
+from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot
 from codedag_lint.analysis.transforms import transform_steps
 from codedag_lint.analysis.trees import last_name, parameters
@@ -21,9 +20,8 @@ MEDIA_SOURCES = (
 _PILLOW_METHODS = ("convert", "resize", "rotate")
 
 
-def library_name(call: ast.Call, scope: Scope) -> str:
-    """The library function that a call goes to, also through `functools.partial`."""
-    symbol = names.called_symbols(scope)[call]
+def library_name(symbol: names.Symbol | None) -> str:
+    """The library function that a symbol is, also through `functools.partial`."""
     while isinstance(symbol, names.Partial):
         symbol = symbol.target
     return symbol.name if isinstance(symbol, names.External) else ""
@@ -40,16 +38,22 @@ def _own_scopes(scope: Scope) -> Iterator[Scope]:
 @per_scope
 def _calls_media(scope: Scope) -> bool:
     for inner in _own_scopes(scope):
-        for call in inner.nodes(ast.Call):
-            if library_name(call, inner).startswith(MEDIA_SOURCES):
+        for call, symbol in names.called_symbols(inner).items():
+            if symbol is None:
+                if last_name(call.func) in _PILLOW_METHODS:
+                    return True
+            elif library_name(symbol).startswith(MEDIA_SOURCES):
                 operation = match(call, inner)
                 if operation and (
                     operation.spec.takes or operation.spec.gives or operation.is_media
                 ):
                     return True
-            elif last_name(call.func) in _PILLOW_METHODS and not names.called_symbols(inner)[call]:
-                return True
-    return "PIL" in scope.module.source.text and _names_pillow(scope)
+    return _mentions_pillow(scope.module.scope) and _names_pillow(scope)
+
+
+@per_scope
+def _mentions_pillow(module_scope: Scope) -> bool:
+    return "PIL" in module_scope.module.source.text
 
 
 def _names_pillow(scope: Scope) -> bool:
@@ -58,7 +62,18 @@ def _names_pillow(scope: Scope) -> bool:
     types = [each.annotation for each in given if each.annotation]
     for call in scope.nodes(ast.Call):
         types += call.args[-1:] if last_name(call.func) in ("isinstance", "transpose") else []
-    return any("Image" in scope.module.source.segment(each) for each in types)
+    return any(map(_has_image_in_name, types))
+
+
+def _has_image_in_name(node: ast.expr) -> bool:
+    match node:
+        case ast.Name(name) | ast.Constant(str() as name):
+            return "Image" in name
+        case ast.Attribute(owner, name):
+            return "Image" in name or _has_image_in_name(owner)
+        case ast.Tuple([first, *_]) | ast.BinOp(first):
+            return _has_image_in_name(first)
+    return False
 
 
 def reaches_media(scope: Scope) -> bool:
@@ -73,14 +88,16 @@ def _reaches_media(scope: Scope, _scope: Scope) -> bool:
     for inner in _own_scopes(scope):
         for call, symbol in names.called_symbols(inner).items():
             if isinstance(symbol, Scope):
-                callees: tuple[Scope, ...] = (symbol,) if symbol.is_function else ()
-            elif isinstance(symbol, Binding) or is_own_attribute(call.func, inner.host):
-                callees = static_callees(call, inner)
-            else:
-                continue
-            if any(map(reaches_media, callees)):
+                if any(map(reaches_media, _functions(symbol))):
+                    return True
+            elif symbol is None and any(map(reaches_media, own_methods(call, inner))):
                 return True
     return False
+
+
+def _functions(symbol: Scope) -> Iterable[Scope]:
+    """Making an object counts as calling its methods."""
+    return [symbol] if symbol.is_function else symbol.children.values()
 
 
 def may_feed_media(scope: Scope) -> bool:
@@ -101,9 +118,17 @@ def _shares_with_media(scope: Scope) -> bool:
     outer = scope.parent
     if outer is None:
         return False
-    if outer.is_class and any(map(_calls_media, outer.children.values())):
-        return True
-    return _calls_media(outer.host) or _shares_with_media(outer.host)
+    return _surrounds_media(outer.host)
+
+
+@per_scope
+def _surrounds_media(scope: Scope) -> bool:
+    return has_media_method(scope) or _calls_media(scope) or _shares_with_media(scope)
+
+
+@per_scope
+def has_media_method(scope: Scope) -> bool:
+    return scope.is_class and any(map(_calls_media, scope.children.values()))
 
 
 def may_hold_media(scope: Scope) -> bool:

@@ -1,33 +1,73 @@
 """Finds the operations of a module that the tables know."""
 
 import ast
+import re
 
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arrays.kinds import operation_at
 from codedag_lint.analysis.arrays.matching import Operation, method_names
-from codedag_lint.analysis.arrays.reach import MEDIA_SOURCES, library_name, may_hold_media
+from codedag_lint.analysis.arrays.reach import (
+    MEDIA_SOURCES,
+    has_media_method,
+    library_name,
+    may_hold_media,
+    reaches_media,
+)
 from codedag_lint.analysis.memo import per_scope
-from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.project import Module
+from codedag_lint.analysis.scopes import Binding, How, Scope
 
 _LIBRARIES = (*MEDIA_SOURCES, "numpy.", "scipy.", f"{names.OPS}.")
+_TELLING_WORDS = ("cv2", "PIL", "pil_", "librosa", "numpy", ".astype(", ".convert(")
+_INDENTED_IMPORT = re.compile(r"\n[ \t]+(?:from [\w.]+ )?import \w")
+
+
+def _may_have_arrays(module: Module) -> bool:
+    """Whether the file names an array library, or imports something that leads to one."""
+    if _tells_of_arrays(module.scope) or _INDENTED_IMPORT.search(module.source.text):
+        return True
+    imports = [each for each in module.scope.binding_at.values() if each.how is How.IMPORT]
+    return "*" in module.scope.bindings or any(
+        _leads_to_arrays(symbol, module)
+        for each in imports
+        for symbol in names.binding_meanings(each)
+    )
+
+
+@per_scope
+def _tells_of_arrays(module_scope: Scope) -> bool:
+    return any(word in module_scope.module.source.text for word in _TELLING_WORDS)
+
+
+def _leads_to_arrays(symbol: names.Symbol, importer: Module) -> bool:
+    if isinstance(symbol, Scope):
+        return reaches_media(symbol) if symbol.is_function else has_media_method(symbol)
+    if isinstance(symbol, Binding):
+        return _tells_of_arrays(symbol.scope.module.scope)
+    if isinstance(symbol, names.Package):
+        is_plain = symbol.path.suffix == ".py" and symbol.path.stem != "__init__"
+        opened = importer.open(symbol.path) if is_plain else None
+        return opened is None or _tells_of_arrays(opened.scope)
+    name = f"{library_name(symbol)}."
+    return name.startswith(_LIBRARIES) and not name.startswith("torchvision.")
 
 
 def _candidates(scope: Scope) -> list[ast.expr | ast.stmt]:
-    calls = scope.nodes(ast.Call)
+    calls = names.called_symbols(scope).items()
     found: list[ast.expr | ast.stmt] = [
-        call for call in calls if library_name(call, scope).startswith(_LIBRARIES)
+        call for call, symbol in calls if symbol and library_name(symbol).startswith(_LIBRARIES)
     ]
     others: list[ast.expr | ast.stmt] = [*scope.nodes(ast.BinOp), *scope.nodes(ast.UnaryOp)]
     others += [node for node in scope.nodes(ast.AugAssign) if isinstance(node.target, ast.Name)]
-    methods = [call for call, symbol in names.called_symbols(scope).items() if symbol is None]
-    if (others or methods) and may_hold_media(scope):
-        found += others + [call for call in methods if trees.last_name(call.func) in method_names()]
-    return found
+    methods = [call for call, symbol in calls if symbol is None]
+    others += [call for call in methods if trees.last_name(call.func) in method_names()]
+    return found + others if others and may_hold_media(scope) else found
 
 
 @per_scope
 def survey(module_scope: Scope) -> list[Operation]:
     """In the order of the source, and within an expression from the inside out."""
-    nodes = [(node, scope) for scope in module_scope.module.scopes for node in _candidates(scope)]
+    scopes = module_scope.module.scopes if _may_have_arrays(module_scope.module) else []
+    nodes = [(node, scope) for scope in scopes for node in _candidates(scope)]
     nodes.sort(key=lambda pair: (trees.end(pair[0]), -pair[0].lineno, -pair[0].col_offset))
     return [found for node, scope in nodes if (found := operation_at(node, scope))]
