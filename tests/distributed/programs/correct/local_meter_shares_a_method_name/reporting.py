@@ -1,0 +1,2 @@
+def show(overall, meter):
+    print(f"{overall:.2f} {meter.value():.2f}")
