@@ -6,6 +6,7 @@ from collections import Counter
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.distributed.sites import unwrapped
+from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.distributed import by_name, is_distributed, lookup
@@ -34,11 +35,17 @@ def api_name(symbol: names.Symbol) -> str:
     return ""
 
 
+@per_scope
+def mentions_distributed(module_scope: Scope) -> bool:
+    """A look at the text alone. False means that the file calls none of torch.distributed."""
+    text = module_scope.module.source.text
+    return bool(_MODULE.search(text)) or any(sign in text for sign in _SIGNS)
+
+
 def count_uses(module: Module) -> Counter[str]:
     """The file's own calls of torch.distributed, by class. It never reads torch's source."""
-    text = module.source.text
     counts: Counter[str] = Counter()
-    if not (_MODULE.search(text) or any(sign in text for sign in _SIGNS)):
+    if not mentions_distributed(module.scope):
         return counts
     for scope in module.scopes:
         for call in scope.nodes(ast.Call):
