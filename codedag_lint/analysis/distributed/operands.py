@@ -1,0 +1,92 @@
+"""The calls of torch.distributed's in-place operations in a file, and the roles of arguments."""
+
+import ast
+from typing import NamedTuple
+
+from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.arguments import by_name, has_unpacking
+from codedag_lint.analysis.calls import CallSite
+from codedag_lint.analysis.distributed.uses import api_name
+from codedag_lint.analysis.evaluation import Evaluator
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.catalog.distributed import ROOT, lookup
+
+#: The leading parameters of each function. `>` marks the one that receives the result.
+_SIGNATURES = {
+    "_all_gather_base": ">output_tensor input_tensor group async_op",
+    "_reduce_scatter_base": ">output input op group async_op",
+    "all_gather": ">tensor_list tensor group async_op",
+    "all_gather_into_tensor": ">output_tensor input_tensor group async_op",
+    "all_gather_object": ">object_list obj group",
+    "all_gather_single": ">output_tensor input_tensor group async_op",
+    "all_reduce": ">tensor op group async_op",
+    "all_reduce_coalesced": ">tensors op group async_op",
+    "all_to_all": ">output_tensor_list input_tensor_list group async_op",
+    "all_to_all_single": ">output input output_split_sizes input_split_sizes group async_op",
+    "barrier": "group async_op device_ids",
+    "batch_isend_irecv": "p2p_op_list",
+    "broadcast": ">tensor src group async_op",
+    "broadcast_object_list": ">object_list src group device",
+    "gather": "tensor >gather_list dst group async_op",
+    "gather_into_tensor": "tensor >gather_tensor dst group async_op",
+    "gather_object": "obj >object_gather_list dst group",
+    "gather_single": "tensor >gather_tensor dst group async_op",
+    "init_process_group": "backend init_method timeout world_size",
+    "irecv": ">tensor src group",
+    "isend": "tensor dst group",
+    "recv": ">tensor src group",
+    "recv_object_list": ">object_list src group device",
+    "reduce": ">tensor dst op group async_op",
+    "reduce_scatter": ">output input_list op group async_op",
+    "reduce_scatter_single": ">output input op group async_op",
+    "reduce_scatter_tensor": ">output input op group async_op",
+    "scatter": ">tensor scatter_list src group async_op",
+    "scatter_object_list": ">scatter_object_output_list scatter_object_input_list src group",
+    "send": "tensor dst group",
+    "send_object_list": "object_list dst group device",
+}
+POINT_TO_POINT_HANDLES = ("isend", "irecv", "batch_isend_irecv")
+
+
+class Operation(NamedTuple):
+    #: Without `torch.distributed`.
+    name: str
+    call: ast.Call
+    scope: Scope
+    arguments: dict[str, ast.expr]
+    #: The argument that receives the result.
+    output: ast.expr | None
+
+    def is_async(self, site: CallSite | None = None) -> bool | None:
+        """Whether it returns a handle when `site` calls the code around it. None if unknown."""
+        flag = self.arguments.get("async_op")
+        if flag is None:
+            if self.name in POINT_TO_POINT_HANDLES:
+                return True
+            return None if has_unpacking(self.call) else False
+        if isinstance(flag, ast.Constant):
+            return bool(flag.value)
+        evaluator = Evaluator()
+        if site is None:
+            # A parameter's default says nothing about its callers: the evaluator adds "unknown".
+            return evaluator.truth(flag, evaluator.frame(self.scope))
+        frames = evaluator.entered(site[0], evaluator.frame(site[1]))
+        outcomes = {evaluator.truth(flag, each) for each in frames if each.scope is self.scope}
+        return outcomes.pop() if len(outcomes) == 1 else None
+
+
+@per_scope
+def operations(module_scope: Scope) -> list[Operation]:
+    found = []
+    for scope in module_scope.module.scopes:
+        for call, symbol in names.called_symbols(scope).items():
+            if symbol is None or isinstance(symbol, names.Partial):
+                continue
+            api = lookup(name) if (name := api_name(symbol)) else None
+            short = api.name.removeprefix(f"{ROOT}.") if api else ""
+            if signature := _SIGNATURES.get(short):
+                arguments = by_name(call, signature.replace(">", "").split())
+                output = arguments.get(signature.partition(">")[2].partition(" ")[0])
+                found.append(Operation(short, call, scope, arguments, output))
+    return sorted(found, key=lambda operation: trees.start(operation.call))
