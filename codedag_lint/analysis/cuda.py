@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
+from codedag_lint.analysis.arguments import by_name
+from codedag_lint.analysis.calls import calls_named
 from codedag_lint.analysis.evaluation import Evaluator
+from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.names import External
 from codedag_lint.analysis.objects import (
     Arguments,
@@ -15,7 +18,10 @@ from codedag_lint.analysis.objects import (
     Supplied,
     Value,
     Values,
+    is_of_project,
 )
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import key_of
 from codedag_lint.analysis.trees import last_name
 from codedag_lint.analysis.workers import WorkerEvaluator
 
@@ -45,6 +51,11 @@ class CudaEvaluator(WorkerEvaluator):
     """Also follows the tensors and models that a call puts on a CUDA device."""
 
     def evaluate(self, node: ast.expr, frame: Frame) -> Values:
+        if isinstance(node, ast.Attribute):
+            found = super().evaluate(node, frame)
+            default = _flag_defaults(frame.scope.module.scope).get(node.attr)
+            is_open = not any(isinstance(each, Constant) or is_of_project(each) for each in found)
+            return (Constant(default.value),) if default and is_open else found
         if not isinstance(node, ast.Call) or last_name(node.func) in _NOT_ON_DEVICE:
             return super().evaluate(node, frame)
         if _starts_cuda(node, frame, self):
@@ -53,6 +64,20 @@ class CudaEvaluator(WorkerEvaluator):
             on_device = tuple(filter(_origin, self.values(node.func.value, frame)))
             return on_device or super().evaluate(node, frame)
         return super().evaluate(node, frame)
+
+
+@per_scope
+def _flag_defaults(module_scope: Scope) -> dict[str, ast.Constant]:
+    """What a run without flags uses for a device or a number of workers."""
+    defaults = {}
+    for call, _ in calls_named("add_argument", module_scope.module):
+        flags = [flag for each in call.args if (flag := str(key_of(each))).startswith("--")]
+        default = by_name(call, ()).get("default")
+        if flags and isinstance(default, ast.Constant) and default.value is not None:
+            name = flags[0][2:].replace("-", "_")
+            if "device" in name or "workers" in name:
+                defaults[name] = default
+    return defaults
 
 
 def _origin(value: Value) -> Supplied | None:
@@ -87,6 +112,8 @@ def _starts_cuda(call: ast.Call, frame: Frame, evaluator: Evaluator) -> bool:
     method = call.func.attr if isinstance(call.func, ast.Attribute) and not library else ""
     if method in ("cuda", "pin_memory"):
         return True
+    if method == "type":
+        return any(names.dotted(each, frame.scope) in _CUDA_CALLS for each in call.args)
     if not (library.startswith("torch") or method == "to" or method.startswith("new_")):
         return False
     devices = [each.value for each in call.keywords if each.arg in ("device", "map_location")]

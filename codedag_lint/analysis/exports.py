@@ -75,6 +75,10 @@ def is_exported(name: str, module: Module) -> bool:
         return True
     if listed is None and ("__all__" in module.scope.bindings or is_star_imported(module)):
         return True
+    for path in sorted(module.mentioning(name) & module.mentioning(module.path.stem)):
+        other = module.open(path)  # `mock.patch("data.cv2.flip")` needs no import.
+        if other and f"{module.path.stem}.{name}" in other.source.text:
+            return True
     for importer in _importers_mentioning(module, name):
         attributes = [(n, s) for s in importer.scopes for n in s.nodes(ast.Attribute)]
         if name in _from_imports(importer, module) or any(

@@ -1,7 +1,11 @@
 """Whether a DataLoader starts workers by forking."""
 
+import ast
+
 from codedag_lint.analysis import names
 from codedag_lint.analysis.exports import imported_paths, imports
+from codedag_lint.analysis.flow import definitions
+from codedag_lint.analysis.guards import guards
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.objects import Constant, Instance, Value
 from codedag_lint.analysis.project import Module
@@ -14,12 +18,29 @@ _SPAWNERS = ("torch.multiprocessing.spawn", "torch.multiprocessing.spawn.spawn")
 
 def forks(loader: Loader) -> bool:
     """A number of workers that comes from outside, such as a flag, is meant to be above zero."""
-    if all(_is_zero(value) for value in loader.values("num_workers")):
+    zeros = [_is_zero(value) for value in loader.values("num_workers")]
+    if all(zeros) or (any(zeros) and _depends_on_device(loader)):
         return False
     contexts = [each for each in loader.values("multiprocessing_context") if each != Constant(None)]
     if contexts:
         return any(_is_fork(each, loader) for each in contexts)
-    return not _program_spawns(loader.frame.scope.module)
+    return not program_spawns(loader.frame.scope.module)
+
+
+def _depends_on_device(loader: Loader) -> bool:
+    """`0 if use_gpu else 4` is the usual way around the fault."""
+    tests: list[str] = []
+    for node, frame in loader.given("num_workers"):
+        scope = frame.scope
+        sources = (
+            [each.value for each in definitions(node, scope)] if isinstance(node, ast.Name) else []
+        )
+        for source in (node, *sources):
+            if isinstance(source, ast.expr) and source in scope.parents:
+                tests += [
+                    ast.unparse(each) for each in (source, *(t for t, _ in guards(source, scope)))
+                ]
+    return any(word in test.lower() for test in tests for word in ("cuda", "gpu", "device"))
 
 
 def _is_zero(value: Value) -> bool:
@@ -32,7 +53,7 @@ def _is_fork(context: Value, loader: Loader) -> bool:
     return context == Constant("fork")
 
 
-def _program_spawns(module: Module) -> bool:
+def program_spawns(module: Module) -> bool:
     """Whether the module, one that it imports or one that imports it chooses another method."""
     if _spawns(module.scope):
         return True

@@ -5,6 +5,7 @@ import ast
 from codedag_lint.analysis.arguments import is_method, positional_names
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.trees import last_name
 
 
 def self_name(function: Scope) -> str:
@@ -33,9 +34,16 @@ def stored_attributes(cls: Scope) -> dict[str, list[tuple[ast.expr, Scope]]]:
         for target, value in pairs:
             if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
                 pairs += zip(target.elts, value.elts, strict=False)
+            elif isinstance(target, ast.Tuple) and _splits_dataset(value):
+                pairs += [(each, value) for each in target.elts]
             elif isinstance(target, ast.Attribute) and is_own_attribute(target, method):
                 table.setdefault(target.attr, []).append((value, method))
     return table
+
+
+def _splits_dataset(value: ast.expr) -> bool:
+    """Each part that `random_split` returns fetches as the whole does."""
+    return isinstance(value, ast.Call) and last_name(value.func) == "random_split"
 
 
 def declared_fields(cls: Scope) -> list[str]:

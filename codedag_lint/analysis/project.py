@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -104,6 +104,8 @@ class Project:
         self.depth = 0
         #: Folders that hold a copy of `ops`, or will once a fix imports it.
         self.ops_copies: set[Path] = set()
+        #: The user's own collectives and ranks: a role for each dotted name.
+        self.roles: Mapping[str, str] = {}
         self._given: dict[Path, SourceFile] = {}
         self._sources: dict[Path, SourceFile | SourceError] = {}
         self._modules: dict[Path, Module] = {}
@@ -146,8 +148,16 @@ class Project:
         if folder is not None and folder not in self.ops_copies:
             self.ops_copies.add(folder)
             self._located.clear()
-            for module in self._modules.values():
-                module.memo.clear()
+            self._forget()
+
+    def use_roles(self, roles: Mapping[str, str]) -> None:
+        if roles != self.roles:
+            self.roles = roles
+            self._forget()
+
+    def _forget(self) -> None:
+        for module in self._modules.values():
+            module.memo.clear()
 
     def trim(self) -> None:
         """Frees all trees if too many are held. No module may be kept across this call."""

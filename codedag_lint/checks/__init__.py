@@ -29,6 +29,7 @@ def check_module(
 ) -> list[Finding]:
     """Runs the selected rules. `silenced(code, row)` tells whether a `noqa` covers a row."""
     module.project.expect_ops(options.vendored_ops)
+    module.project.use_roles(dict(options.roles))
     return [
         finding
         for rule, check in _checks(options.codes)

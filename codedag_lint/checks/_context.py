@@ -15,6 +15,8 @@ class Options:
     target_torch: tuple[int, int] | None = None
     #: The folder of the user's copy of `ops`, which need not exist yet.
     vendored_ops: Path | None = None
+    #: The user's own collectives and ranks, as dotted names with their roles.
+    roles: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def _message(part: Part) -> str:
     exactly_one = len({spec.target for spec in specs}) == 1
     targets = [f"`{spec.target if exactly_one else spec.target_lib}`" for spec in specs]
     what = _listed([label(operation) for operation in operations])
-    chained = f" as one chain of {len(operations)}" if len(operations) > 1 else ""
+    chained = f" as one chain of {len(operations)} steps" if len(operations) > 1 else ""
     return f"{what} can move to {_listed(targets)}{chained} (parity: {_parity(part)})"
 
 
@@ -113,7 +113,8 @@ def _related(part: Part) -> Iterator[Related]:
             yield Related(f"{label(operation)} is in the same chain", place(operation))
         if amplifier:
             effect = "only a bit-exact kernel may run" if link.verdict.flag else "it may change"
-            message = f"A float result of {label(operation)} is rounded or compared, so {effect}"
+            fate = "is rounded or compared" if amplifier.seen else "goes where it may be rounded"
+            message = f"A float result of {label(operation)} {fate}, so {effect}"
             yield Related(message, amplifier.scope.module.source.place(amplifier.node))
     dataset = fetching_scopes(head.scope.module.scope).get(head.scope.host)
     if dataset and isinstance(dataset.node, ast.ClassDef):

@@ -135,7 +135,7 @@ def _lint(run: Run, args: argparse.Namespace, stdin: bytes | None) -> bool:
         report, output_format, Style.of(stream), statistics=args.statistics, fixing=args.fix
     )
     output.print_lines(lines, stream)
-    if output_format in output.HUMAN_FORMATS:
+    if output_format in output.HUMAN_FORMATS and not args.quiet:
         summary = human.summary(report, fixed=_fixed(run), accepted=accepted)
         output.print_lines([*summary, human.uses_line(run.uses())], stream)
     return _fails(run, report)

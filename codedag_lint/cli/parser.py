@@ -94,6 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
     group.add_argument(
         "--fail-on", metavar="SEVERITY", help="exit 1 from advice (default), warning or error up"
     )
+    group.add_argument("-q", "--quiet", action="store_true", help="print only the findings")
     _add_flag(group, "--exit-zero", "exit 0 even with findings")
 
     group = parser.add_argument_group("config and cache")

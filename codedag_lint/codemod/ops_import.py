@@ -67,14 +67,17 @@ def _location(module: Module, copy: Path) -> tuple[str, str]:
     depth = max((node.level for node in module.scope.nodes(ast.ImportFrom)), default=0)
     starts = [(root, "") for root in _roots_in_use(module)]
     starts += [(up, "." * level) for level, up in enumerate(module.path.parents[:depth], 1)]
-    starts += [(root, "") for root in (*module.project.search_paths, layout.base)]
+    starts += [(root, "") for root in module.project.search_paths]
+    # A script in a package may be run by path or with `-m`, which put different folders first.
+    if not (layout.package and "__main__" in module.source.text):
+        starts.append((layout.base, ""))
     for start, dots in starts:
         parts = copy.relative_to(start).parts if copy.is_relative_to(start) else ()
         if parts and all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
             return dots + ".".join(parts[:-1]), parts[-1]
     raise CannotRewrite(
-        f"nothing shows that this file can import the copy of ops in `{copy.name}`: "
-        "keep the copy beside the code, or list the folder that is on Python's path under `src`"
+        f"nothing shows that this file can import ops from `{copy.parent.name}/{copy.name}`. "
+        "Keep the copy beside the code, or name the folder on Python's path in the config key `src`"
     )
 
 

@@ -101,7 +101,7 @@ class Checker:
         from codedag_lint.checks import Options, check_module
 
         settings = self.resolver.for_file(path)
-        options = Options(codes, settings.target_torch, settings.vendored_ops)
+        options = Options(codes, settings.target_torch, settings.vendored_ops, settings.roles)
         project = self.project(path)
         project.trim()
         try:

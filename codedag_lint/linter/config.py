@@ -68,6 +68,20 @@ def _one_of(*choices: str) -> Callable[[object], str]:
     return check
 
 
+def _roles(value: object) -> dict[str, str]:
+    from codedag_lint.catalog.libraries import ROLES
+
+    if not isinstance(value, dict):
+        raise UsageError('Expected a table such as { "mylib.sync" = "collective" }.')
+    roles: dict[str, str] = {}
+    for name, role in value.items():
+        if isinstance(role, dict):  # TOML reads a dotted key without quotes as nested tables.
+            roles |= {f"{name}.{rest}": each for rest, each in _roles(role).items()}
+        else:
+            roles[name.strip()] = _one_of(*ROLES)(role)
+    return roles
+
+
 def parse_torch_version(value: object) -> tuple[int, int]:
     # A TOML number will not do: it cannot tell 2.1 from 2.10.
     match = (
@@ -97,6 +111,7 @@ KEYS: dict[str, Callable[[object], object]] = {
     "respect-gitignore": _flag,
     "src": _strings,
     "target-torch": parse_torch_version,
+    "distributed": _roles,
     "unsafe-fixes": _flag,
     "vendor-ops": _string,
     "fail-on": _one_of(*Severity),

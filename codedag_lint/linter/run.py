@@ -59,7 +59,13 @@ class Run:
         if settings not in self._caches:
             self._caches[settings] = Cache(settings, self._stamps, partial(self._mentions, path))
         cache = self._caches[settings]
-        options = sorted(codes), settings.target_torch, settings.vendored_ops, settings.src
+        options = (
+            sorted(codes),
+            settings.target_torch,
+            settings.vendored_ops,
+            settings.src,
+            settings.roles,
+        )
         checked = cache.get(path, options)
         if checked is None or self._rests_on(checked, self._edited):
             checked = self.checker.check(path, codes)

@@ -49,6 +49,7 @@ class Settings:
         self.fail_on = Severity(self._value("fail-on", Severity.ADVICE))
         self.output_format: str = self._value("output-format", "full")
         self.target_torch: tuple[int, int] | None = self._value("target-torch", installed_torch())
+        self.roles: tuple[tuple[str, str], ...] = tuple(self._value("distributed", {}).items())
         self.baseline = self._path("baseline")
         self.cache_dir = self._path("cache-dir") or self.root / CACHE_FOLDER
         self.src = tuple(absolute(self.root / folder) for folder in self._value("src", ()))

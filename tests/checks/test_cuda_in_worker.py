@@ -40,6 +40,20 @@ CASES = {
     "no workers": program(CUDA, "DataLoader(Data(), batch_size=2)"),
     "zero workers": program(CUDA, "n = 0\nDataLoader(Data(), num_workers=n)"),
     "workers from a flag": program(f"{CUDA}  # !", "DataLoader(Data(), num_workers=args.j)"),
+    "flag that defaults to none": program(
+        CUDA,
+        "a = p.parse_args()\np.add_argument('--workers', default=0)\n"
+        "DataLoader(Data(), num_workers=a.workers)",
+    ),
+    "none on a GPU": program(CUDA, "DataLoader(Data(), num_workers=0 if a.gpu else 4)"),
+    "split into attributes": program(
+        f"{CUDA}  # !",
+        """
+        class Module:
+            def setup(self): self.a, self.b = torch.utils.data.random_split(Data(), [1, 1])
+            def loader(self): return DataLoader(self.a, num_workers=2)
+        """,
+    ),
     "no loader": program(CUDA, "Data()[0]"),
     "spawn context": program(
         CUDA, "DataLoader(Data(), num_workers=2, multiprocessing_context='spawn')"

@@ -121,7 +121,8 @@ CHAIN = """
 def test_a_chain_is_one_finding_with_target_and_parity(lint):
     chain, single = lint(CHAIN.format(first="", later=""))
     assert chain["message"] == (
-        "`cv2.flip` and `cv2.medianBlur` can move to `torch` as one chain of 3 (parity: exact)"
+        "`cv2.flip` and `cv2.medianBlur` can move to `torch` "
+        "as one chain of 3 steps (parity: exact)"
     )
     assert [each["location"]["row"] for each in chain["related"]] == [5, 6]
     assert single["location"]["row"] == 4
@@ -153,3 +154,11 @@ def test_near_misses_say_why(lint):
         "`cv2.flip` can move to `torch` with `--fix`",
         "`.transpose` is not worth moving alone: it costs less than the copy to a device",
     ]
+
+
+def test_a_helper_that_torchscript_compiles_through_its_caller_stays(marked):
+    files = {
+        "util.py": "import cv2\ndef centre(x): return x - 0.5\ndef f(p): centre(cv2.imread(p))",
+        "main.py": "import torch, util\n@torch.jit.script\ndef g(x): return util.centre(x)",
+    }
+    marked("migratable-array-math", files)

@@ -34,6 +34,16 @@ AMPLIFIED = {
         steps = [soft, hard]
     """,
 }
+OUT_OF_SIGHT = {
+    "stored in the caller's array": "def f(m, image): image[:] = soft(m)",
+    "stored in the caller's dict": "def f(sample): sample['m'] = soft(sample['m'])",
+    "stored in an attribute": "def f(m, holder): holder.m = soft(m)",
+    "another library": "from PIL import Image\ndef f(m): return Image.fromarray(soft(m))",
+    "an unknown function": "def f(m, then): return then(soft(m))",
+    "mapped": "def f(ms): return list(map(soft, ms))",
+    "by a lambda": "f = lambda m: soft(m)",
+    "by a property": "class A:\n    @property\n    def m(self): return soft(1)",
+}
 HARMLESS = {
     "returned": "def f(m): return soft(m) * 2",
     "its shape is compared": "def f(m): return soft(m).shape[0] > 2, soft(m) is None",
@@ -57,6 +67,11 @@ def test_amplified_error_needs_unsafe_fixes(lint, tmp_path, code):
     text = HEAD + textwrap.dedent(code)
     assert "ops.cv2.GaussianBlur" not in fixed(lint, tmp_path, text)
     assert "ops.cv2.GaussianBlur" in fixed(lint, tmp_path, text, "--unsafe-fixes")
+
+
+@pytest.mark.parametrize("code", OUT_OF_SIGHT.values(), ids=OUT_OF_SIGHT)
+def test_a_result_that_goes_out_of_sight_stays_exact(lint, tmp_path, code):
+    assert "(5, 5), 0, exact=True)" in fixed(lint, tmp_path, HEAD + code)
 
 
 @pytest.mark.parametrize("code", HARMLESS.values(), ids=HARMLESS)

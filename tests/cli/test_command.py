@@ -155,3 +155,9 @@ def test_a_closed_pipe_ends_the_run_quietly():
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_quiet_prints_only_the_findings(tree, cli, resizing):
+    tree({"a.py": resizing})
+    (line,) = cli("-q", "--output-format", "concise").out.splitlines()
+    assert "CDL101" in line

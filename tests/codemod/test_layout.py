@@ -106,7 +106,9 @@ def test_imports(fix, before, after):
     assert fix(before) == after
 
 
-@pytest.mark.parametrize("user", ["from main import cv2", "import main\nmain.cv2.imread('a')"])
+@pytest.mark.parametrize(
+    "user", ["from main import cv2", "import main\nmain.cv2.imread('a')", "patch('main.cv2.flip')"]
+)
 def test_an_import_that_another_file_relies_on_stays(fix, user):
     assert fix("import cv2\n" + USE, **{"user.py": user}) == f"import cv2\n{OPS}{USED}"
 
@@ -123,6 +125,7 @@ def test_ops_does_not_leak_through_a_star_import(fix):
         ("import torch\n@torch.compile\ndef f(x): return cv2.flip(x, 1)", "torch.compile"),
         ("import functools\ng = functools.partial(cv2.flip, flipCode=1)\ng(x)", "partial"),
         ("def f(x): return (cv2  # why\n    .flip(x, 1))", "comment"),
+        ("old = cv2.flip\ncv2.flip = lambda x, n: old(x.copy(), n)", "replaces"),
     ],
 )
 def test_a_refusal_says_why(fix, cli, text, reason):
@@ -135,3 +138,10 @@ def test_a_long_sum_is_rewritten_only_as_deep_as_python_can_parse(fix):
     text = fix(f"{HEAD}def f(p):\n    x = cv2.imread(p)\n    return x{' + x' * 300}\n")
     assert "ops.operator.add" in text
     compile(text, "main.py", "exec")
+
+
+def test_a_script_inside_a_package_is_not_given_an_import_that_it_may_lack(tree, cli):
+    script = f"import cv2\n{USE}if __name__ == '__main__':\n    f(1)\n"
+    root = tree({"pyproject.toml": "", "pkg/__init__.py": "", "pkg/a.py": script})
+    assert "config key `src`" in cli("--fix", "--vendor-ops", "pkg/_ops").out
+    assert (root / "pkg/a.py").read_text() == script

@@ -5,6 +5,7 @@ neither, and their kind is the empty string.
 """
 
 import ast
+from collections.abc import Iterable
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import passed
@@ -12,6 +13,7 @@ from codedag_lint.analysis.arrays.feeding import fed
 from codedag_lint.analysis.arrays.matching import Operation, match, user_of
 from codedag_lint.analysis.arrays.reach import callers, may_hold_media
 from codedag_lint.analysis.arrays.sizes import is_few_pixels, is_number, is_tiny
+from codedag_lint.analysis.calls import call_sites
 from codedag_lint.analysis.flow import flow
 from codedag_lint.analysis.guards import guards
 from codedag_lint.analysis.members import self_name
@@ -163,7 +165,8 @@ def _annotated(parameter: Binding, spot: Spot) -> str:
     if isinstance(annotation, ast.BinOp) and is_none(annotation.right):
         annotation = annotation.left
     if isinstance(annotation, ast.Constant):
-        return "pillow" if annotation.value in ("Image.Image", *_PILLOW_CLASSES) else ""
+        quoted = str(annotation.value).removesuffix("| None").strip()
+        return "pillow" if quoted in ("Image.Image", *_PILLOW_CLASSES) else ""
     return "pillow" if names.dotted(annotation, outer) in _PILLOW_CLASSES else ""
 
 
@@ -172,6 +175,13 @@ def _passed_in(parameter: Binding, spot: Spot) -> str:
     function, name = parameter.scope, parameter.name
     if name == self_name(function):
         return ""
-    given = [(passed(call, function).get(name), scope) for call, scope in callers(function)]
+    # The search of other files costs more, so it only has to confirm what the near callers show.
+    found = _given_by(callers(function), parameter, spot)
+    return found and _given_by(call_sites(function) or callers(function), parameter, spot)
+
+
+def _given_by(sites: Iterable[tuple[ast.Call, Scope]], parameter: Binding, spot: Spot) -> str:
+    function = parameter.scope
+    given = [(passed(call, function).get(parameter.name), scope) for call, scope in sites]
     spots = [Spot(node, scope, spot.keys) for node, scope in given if node and not is_none(node)]
     return _shared([each for each in spots if each.scope is not function])

@@ -6,11 +6,19 @@ from typing import NamedTuple
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import is_method, passed, positional_names
-from codedag_lint.analysis.arrays.elements import INTEGER, element, of_dtype
+from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, element, of_dtype
 from codedag_lint.analysis.arrays.matching import Operation, match, user_of
-from codedag_lint.analysis.calls import call_sites, makings, possible_callees
+from codedag_lint.analysis.calls import (
+    call_sites,
+    calls_named,
+    makings,
+    modules_mentioning,
+    possible_callees,
+)
+from codedag_lint.analysis.flow import definitions
+from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.onward import is_returned, moves
-from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.scopes import How, Scope
 from codedag_lint.analysis.spots import MAX_KEYS, Keys, Spot, spot_of
 from codedag_lint.analysis.transforms import later_transforms, transform_steps
 from codedag_lint.analysis.trees import last_name
@@ -26,6 +34,11 @@ _DISCRETE = frozenset({
     "greater_equal", "less_equal", "array_equal", "img_as_ubyte", "img_as_uint", "to_pil_image",
     "save_image", "imsave", "LongTensor", "IntTensor", "ByteTensor", "BoolTensor", "any", "all",
 })  # fmt: skip
+#: Their functions that round or compare are known by name, so the rest only pass a value on.
+_TRANSPARENT = (
+    "numpy.", "torch.", "cv2.", "librosa.", "math.", "copy.", f"{names.OPS}.", "builtins.float",
+    "builtins.sum", "builtins.abs", "builtins.min", "builtins.max", "builtins.list",
+)  # fmt: skip
 _NOT_THE_VALUES = frozenset({
     "shape", "dtype", "ndim", "size", "device", "dim", "numel", "nbytes", "flags", "strides",
     "len", "isinstance", "is_tensor", "type", "print", "str", "repr", "zeros_like", "ones_like",
@@ -36,6 +49,8 @@ _NOT_THE_VALUES = frozenset({
 class Amplifier(NamedTuple):
     node: ast.expr | ast.stmt
     scope: Scope
+    #: False where the result only goes out of sight, to code that may do any of these.
+    seen: bool = True
 
 
 def amplifier(operation: Operation) -> Amplifier | None:
@@ -43,16 +58,87 @@ def amplifier(operation: Operation) -> Amplifier | None:
     node, scope = operation.node, operation.scope
     pending = [Spot(node, scope, operation.result_keys), *_written(node, scope)]
     seen = set(pending)
+    lost: Amplifier | None = None
     for spot in pending:
         if found := _amplifies(spot):
             return Amplifier(found, spot.scope)
+        if lost is None and (found := _escapes(spot)):
+            lost = Amplifier(found, spot.scope, seen=False)
         for later in _affected(spot):
             if later not in seen and len(later.keys) <= MAX_KEYS:
                 seen.add(later)
                 pending.append(later)
         if len(pending) > _MAX_SPOTS:
-            return Amplifier(node, scope)
-    return None
+            return Amplifier(node, scope, seen=False)
+    return lost
+
+
+def _escapes(spot: Spot) -> ast.expr | ast.stmt | None:
+    node, scope, _ = spot
+    if spot.binding or not isinstance(node, ast.expr):
+        return None
+    parent, user = scope.parents.get(node), user_of(node, scope)
+    if is_returned(spot) or isinstance(parent, ast.Yield):
+        return node if _has_unseen_callers(scope) else None
+    if isinstance(parent, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        targets = parent.targets if isinstance(parent, ast.Assign) else [parent.target]
+        return parent if any(_is_out_of_sight(each, scope) for each in targets) else None
+    if moves(spot, possible_callees) is not None:
+        return None
+    if not isinstance(user, ast.Call):
+        is_plain = ast.Expr | ast.Attribute | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Subscript
+        return None if isinstance(parent, is_plain | ast.FormattedValue) else node
+    library = names.dotted(user.func, scope)
+    is_receiver = isinstance(parent, ast.Attribute)
+    harmless = library.startswith(_TRANSPARENT) or last_name(user.func) in _NOT_THE_VALUES
+    return None if is_receiver or harmless else user
+
+
+def _is_out_of_sight(target: ast.expr, scope: Scope) -> bool:
+    """An attribute, a container of the caller's, or an array that may hold integers."""
+    if isinstance(target, ast.Tuple | ast.List):
+        return any(_is_out_of_sight(each, scope) for each in target.elts)
+    if not isinstance(target, ast.Subscript):
+        return not isinstance(target, ast.Name)
+    owner = target.value
+    if not isinstance(owner, ast.Name) or scope.owner(owner.id) is not scope:
+        return True
+    made_here = all(
+        isinstance(each.value, ast.Dict | ast.List) for each in definitions(owner, scope)
+    )
+    return not made_here and element(Spot(owner, scope)) != FLOAT
+
+
+def _has_unseen_callers(function: Scope) -> bool:
+    """A function that is passed around, wrapped, or called by a framework."""
+    if function.name.startswith(("__", "<")) or function.name == "forward":
+        return True
+    if any(last_name(each) not in ("staticmethod", "classmethod") for each in function.decorators):
+        return True
+    module = function.module
+    for each in (module, *modules_mentioning(module, function.name)):
+        if function.name in _passed_around(each.scope):
+            return True
+    called = {call for call, _ in call_sites(function)}
+    return is_method(function) and any(
+        call not in called for call, _ in calls_named(function.name, module)
+    )
+
+
+@per_scope
+def _passed_around(module_scope: Scope) -> set[str]:
+    """The names that a module reads without calling them, where they may be functions."""
+    found = set()
+    for scope in module_scope.module.scopes:
+        callees = {call.func for call in scope.nodes(ast.Call)}
+        found |= {e.attr for e in scope.nodes(ast.Attribute) if e not in callees}
+        reads = (e for e in scope.nodes(ast.Name) if e not in callees)
+        found |= {e.id for e in reads if e.id not in scope.bindings or _is_defined(e.id, scope)}
+    return found
+
+
+def _is_defined(name: str, scope: Scope) -> bool:
+    return scope.bindings[name][0].how in (How.DEFINITION, How.IMPORT)
 
 
 def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
@@ -81,7 +167,11 @@ def _is_discrete(call: ast.Call, scope: Scope) -> bool:
     name = names.dotted(call.func, scope).rpartition(".")[2] or last_name(call.func)
     if name in _NOT_THE_VALUES and name != "type":
         return False
-    if name in _DISCRETE or (operation and operation.spec.discrete):
+    if (
+        name in _DISCRETE
+        or (name == "where" and len(call.args) == 1)
+        or (operation and operation.spec.discrete)
+    ):
         return True
     dtypes = [keyword.value for keyword in call.keywords if keyword.arg == "dtype"]
     if operation and "dtype" in operation.arguments:

@@ -23,6 +23,9 @@ def is_few_pixels(index: ast.expr) -> bool:
         return False
     if any(isinstance(each, ast.Constant) and each.value is ... for each in index.elts):
         return False
+    ends = [key_of(each.upper) if isinstance(each, ast.Slice) else None for each in index.elts[:2]]
+    if len(ends) == 2 and all(isinstance(end, int) and end < 16 for end in ends):
+        return True
     whole = sum(isinstance(each, ast.Slice) for each in index.elts)
     return whole < 2 and not all(map(is_slicing, index.elts))
 
@@ -32,7 +35,7 @@ def is_tiny(node: ast.AST, scope: Scope) -> bool:
     name = names.dotted(node.func, scope) if isinstance(node, ast.Call) else ""
     if not isinstance(node, ast.Call) or not name.startswith("numpy."):
         return False
-    if name in ("numpy.array", "numpy.asarray", "numpy.float32") and node.args:
+    if name in ("numpy.array", "numpy.asarray", "numpy.float32", "numpy.uint8") and node.args:
         return _is_literal(node.args[0])
     shape = [keyword.value for keyword in node.keywords if keyword.arg in ("size", "shape")]
     if name in ("numpy.random.rand", "numpy.random.randn"):

@@ -1,18 +1,20 @@
 """Whether one operation can move, how faithfully, and what `--fix` may do about it."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.arguments import has_unpacking
+from codedag_lint.analysis.arguments import has_unpacking, is_method
 from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, input_element
 from codedag_lint.analysis.arrays.kinds import input_kind, kind
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.arrays.precision import Amplifier, amplifier
-from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.arrays.sizes import is_tiny
+from codedag_lint.analysis.calls import call_sites
+from codedag_lint.analysis.memo import per_scope, remembered
 from codedag_lint.analysis.scopes import Scope
-from codedag_lint.analysis.spots import Spot
+from codedag_lint.analysis.spots import Spot, key_of
 from codedag_lint.catalog.opspec import Parity, Variant
 
 _COMPILERS = (
@@ -46,7 +48,7 @@ class Verdict:
 def is_bulk(operation: Operation) -> bool:
     """Whether the operation works on an image, a waveform or a spectrogram."""
     if operation.migrated or operation.spec.takes:
-        return True
+        return not any(is_tiny(node, operation.scope) for node, _ in operation.inputs[:1])
     found = input_kind(operation)
     return found not in ("", "pillow") or bool(kind(Spot(operation.node, operation.scope)))
 
@@ -66,10 +68,11 @@ def verdict(operation: Operation) -> Verdict:
     listed = {mode for variant in spec.variants for mode in variant.modes}
     if modes and (missing := [mode for mode in modes if mode not in listed]) == modes:
         return Verdict(Outcome.STAYS, f"no kernel reproduces `{missing[0]}`")
-    if obstacle := _obstacle(operation):
-        return Verdict(Outcome.BY_HAND, obstacle)
     variants = [v for v in spec.variants if not modes or set(modes) & set(v.modes)]
-    return _by_parity(operation, variants, modes)
+    found = _by_parity(operation, variants, modes)
+    if found.outcome is not Outcome.STAYS and (obstacle := _obstacle(operation)):
+        return replace(found, outcome=Outcome.BY_HAND, reason=obstacle, flag="")
+    return found
 
 
 def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) -> Verdict:
@@ -91,7 +94,7 @@ def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) 
     found = amplifier(operation)
     if found is None:
         return Verdict(Outcome.SAFE, parity=Parity.CLOSE)
-    if element == FLOAT:
+    if element == FLOAT and found.seen:
         reason = "its float result is then rounded or compared"
         return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, amplifier=found)
     return Verdict(Outcome.SAFE, parity=Parity.EXACT, flag="exact", amplifier=found)
@@ -121,6 +124,8 @@ def _obstacle(operation: Operation) -> str:
     """What keeps `--fix` from rewriting an operation that has a kernel."""
     if operation.through_partial:
         return "it is called through `functools.partial`"
+    if operation.spec.source in _patched(operation.scope.module.scope):
+        return f"this file replaces `{operation.spec.source}`, which `ops` would then call"
     scope: Scope | None = operation.scope
     node: ast.AST = operation.node
     around: list[ast.AST] = []
@@ -134,14 +139,41 @@ def _obstacle(operation: Operation) -> str:
     return ""
 
 
+@per_scope
+def _patched(module_scope: Scope) -> set[str]:
+    found = set()
+    for scope in module_scope.module.scopes:
+        stores = [node for node in scope.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store)]
+        found |= {names.dotted(node, scope) for node in stores}
+        for call, name in names.library_calls(scope).items():
+            if name == "builtins.setattr" and len(call.args) > 1:
+                found.add(f"{names.dotted(call.args[0], scope)}.{key_of(call.args[1])}")
+    return found
+
+
 def _compiler(scope: Scope) -> str:
-    """What compiles this function or one around it. Compiled code cannot call `ops`."""
+    """What compiles this function, one around it, or a caller. Compiled code cannot call `ops`."""
+    return _compiled_by(scope, scope)
+
+
+@remembered("")
+def _compiled_by(scope: Scope, _scope: Scope) -> str:
     if scope.parent is None:
         return ""
     for decorator in scope.decorators:
         if name := _compiler_name(decorator, scope.parent):
             return name
-    return _compiled_by_call(scope.module.scope).get(scope) or _compiler(scope.parent)
+    if name := _compiled_by_call(scope.module.scope).get(scope) or _compiler(scope.parent):
+        return name
+    # TorchScript compiles whatever a compiled function calls.
+    followed = scope.is_function and not is_method(scope) and _project_scripts(scope.module.scope)
+    callers = (_compiler(at) for _, at in call_sites(scope)) if followed else ()
+    return next((name for name in callers if name.startswith("torch.jit")), "")
+
+
+@per_scope
+def _project_scripts(module_scope: Scope) -> bool:
+    return "jit" in module_scope.module.source.text or bool(module_scope.module.mentioning("jit"))
 
 
 def _compiler_name(node: ast.expr, scope: Scope) -> str:

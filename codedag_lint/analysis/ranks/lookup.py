@@ -1,0 +1,145 @@
+"""What names and attributes mean to a run."""
+
+import ast
+from abc import abstractmethod
+from dataclasses import replace
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.arguments import is_decorated, is_method
+from codedag_lint.analysis.distributed.uses import api_name, full_name
+from codedag_lint.analysis.flow import definitions
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.ranks import context, implicit
+from codedag_lint.analysis.ranks.builtins import length
+from codedag_lint.analysis.ranks.expressions import Expressions
+from codedag_lint.analysis.ranks.things import Function, Given, Library, Object, Shard
+from codedag_lint.analysis.ranks.values import (
+    DATA,
+    UNKNOWN,
+    Group,
+    Mark,
+    Value,
+    constant,
+    joined,
+)
+from codedag_lint.analysis.ranks.worlds import ALL
+from codedag_lint.analysis.scopes import Binding, Scope
+
+_DTYPES = {
+    "torch.float": "torch.float32", "torch.double": "torch.float64", "torch.half": "torch.float16",
+    "torch.long": "torch.int64", "torch.int": "torch.int32",
+}  # fmt: skip
+_DTYPES |= {name: name for name in (*_DTYPES.values(), "torch.bfloat16", "torch.uint8")}
+_CONTENT = ("data", "T", "grad", "values", "indices", "loss", "logits", "real")
+
+
+class Lookup(Expressions):
+    #: Evaluates an expression of any scope, with no variables bound.
+    evaluate: context.Evaluate
+
+    @abstractmethod
+    def invoke(self, function: Function, given: Given, node: ast.expr) -> Value: ...
+
+    def outside(self, node: ast.Name | ast.Attribute | ast.Lambda) -> Value | None:
+        scope = self.scope
+        if isinstance(node, ast.Lambda):
+            return self._symbol(scope.children[node])
+        root: ast.expr = node
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        if not isinstance(root, ast.Name) or root.id in self.variables:
+            return None
+        symbols = names.meanings(node, scope)
+        if len(symbols) > 1 and node is root and scope.owner(root.id) is scope:
+            reaching = definitions(root, scope)
+            symbols = tuple(s for s in symbols if not isinstance(s, Binding) or s in reaching)
+        if symbols and all(isinstance(each, names.External) for each in symbols):
+            symbols = symbols[:1]  # an import that falls back on an older spelling
+        return joined(map(self._symbol, symbols[:12])) if symbols else None
+
+    def _symbol(self, symbol: names.Symbol) -> Value:
+        if isinstance(symbol, Binding):
+            return context.bound(symbol, type(self).evaluate)
+        if isinstance(symbol, names.Partial):
+            return type(self).evaluate(symbol.call, symbol.scope)
+        if isinstance(symbol, names.External):
+            return self._external(symbol.name)
+        if not isinstance(symbol, Scope):
+            return UNKNOWN
+        name = full_name(symbol)
+        if api_name(symbol) or name in symbol.module.project.roles:
+            return self._external(name)
+        captured: tuple[tuple[str, Value], ...] = ()
+        if symbol.parent is self.scope:
+            free = _free_names(symbol)
+            captured = tuple(pair for pair in self.variables.items() if pair[0] in free)
+        return Value(thing=Function(symbol, captured=captured))
+
+    def _external(self, name: str) -> Value:
+        owner, _, last = name.rpartition(".")
+        if owner.endswith(".ReduceOp"):
+            return constant(last)
+        if last == "WORLD" and owner.startswith("torch.distributed."):
+            return Value(thing=Group(ALL))
+        if name in _DTYPES:
+            return constant(_DTYPES[name])
+        row = implicit.behaviour(name, self.scope)
+        number = implicit.NUMBERS.get(row.role) if row else None
+        return (number or UNKNOWN)._replace(thing=Library(name, row))
+
+    def member(self, owner: Value, node: ast.Attribute) -> Value:
+        name, owner = node.attr, implicit.as_object(owner)
+        if known := owner.field(name):
+            return known
+        thing = owner.thing
+        if isinstance(thing, Library) and thing.receiver is None:
+            return self._external(f"{thing.name}.{name}")
+        if isinstance(thing, Object) and thing.cls and (own := self._own(owner, thing.cls, node)):
+            return own
+        if isinstance(thing, Function) and thing.scope.is_class:
+            found = names.member(thing.scope, name, self.scope.module)
+            return joined(self._method(each, None, owner) for each in found).soft
+        if of_library := implicit.library_member(owner, name):
+            return of_library
+        if name == "shape" and owner.ragged:
+            return Value(
+                marks=Mark.VARIES, fields=((0, length(owner)), (1, UNKNOWN), (-1, UNKNOWN))
+            )
+        if name in _CONTENT and not isinstance(thing, Shard):
+            return Value(None, owner.marks & DATA, owner.shape, graph=owner.graph)
+        return context.by_convention(node, self.scope, type(self).evaluate)
+
+    def _own(self, owner: Value, cls: Scope, node: ast.Attribute) -> Value | None:
+        found = names.member(cls, node.attr, self.scope.module)
+        for each in found:
+            if isinstance(each, Scope) and is_decorated(each, "property", "cached_property"):
+                return self.invoke(Function(each, owner, bare=True), Given(), node)
+        if found and all(isinstance(each, Scope) for each in found):
+            return self._method(found[-1], owner, Value(thing=Function(cls)))
+        stored = context.stored(cls, node.attr, type(self).evaluate)
+        return stored or (joined(map(self._symbol, found)).soft if found else None)
+
+    def _method(self, symbol: names.Symbol, instance: Value | None, cls: Value) -> Value:
+        value = self._symbol(symbol)
+        if isinstance(symbol, Scope) and isinstance(value.thing, Function) and is_method(symbol):
+            receiver = cls if is_decorated(symbol, "classmethod") else instance
+            return Value(thing=replace(value.thing, receiver=receiver))
+        return value
+
+    def inherited(self, name: str) -> Value:
+        """`super().name`."""
+        method = self.scope.host
+        if method.parent is None or not method.parent.is_class or not method.bindings:
+            return UNKNOWN
+        instance = self.variables.get(next(iter(method.bindings)))
+        for base in names.lineage(method.parent)[1:]:
+            if isinstance(base, Scope) and name in base.bindings:
+                found = names.member(base, name, method.module)
+                return joined(self._method(each, instance, UNKNOWN) for each in found)
+        return UNKNOWN
+
+
+@per_scope
+def _free_names(function: Scope) -> frozenset[str]:
+    read = {node.id for scope in function.walk() for node in scope.nodes(ast.Name)}
+    return frozenset(name for name in read if function.owner(name) is not function)

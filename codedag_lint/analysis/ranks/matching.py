@@ -1,0 +1,117 @@
+"""Pairs the collectives that some ranks call with those that the others call."""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from codedag_lint.analysis.ranks import diagnosis, worlds
+from codedag_lint.analysis.ranks.events import COLLECTIVES, Event, Kind, Problem
+from codedag_lint.analysis.ranks.state import OVERFLOW
+from codedag_lint.analysis.ranks.worlds import ALL, LARGE, SMALL
+
+
+class Settled(NamedTuple):
+    #: The events, with one for all ranks in place of each set that matched.
+    events: list[Event]
+    problems: list[Problem]
+    #: No event is left that only some ranks of its group have.
+    whole: bool
+
+
+def _union(masks: Iterable[int]) -> int:
+    return reduce(or_, masks, 0)
+
+
+def is_partial(event: Event) -> bool:
+    members = ALL if event.members is None else event.members
+    return event.kind in COLLECTIVES and worlds.splits(event.mask, members)
+
+
+def _covers(events: list[Event]) -> bool:
+    members = events[0].members or ALL
+    mask = _union(each.mask for each in events)
+    # Branches for rank 0 and rank 1, and none for the rest, are a program for two ranks.
+    by_halves = mask & SMALL == SMALL and all(each.mask & SMALL != SMALL for each in events)
+    return (not worlds.splits(mask, members & LARGE) and bool(mask & LARGE)) or by_halves
+
+
+def settle(events: list[Event]) -> Settled:
+    partial = [index for index, event in enumerate(events) if is_partial(event)]
+    if not partial:
+        return Settled(events, [], True)
+    opaque = [each for each in events if each.kind is Kind.OPAQUE]
+    if any(each.operation == OVERFLOW for each in opaque):
+        return Settled([_for_all(each) for each in events], [], True)
+    sets: dict[object, list[int]] = {}
+    for index in partial:
+        event = events[index]
+        sets.setdefault((event.operation, event.members, event.group_text), []).append(index)
+    matched: list[list[int]] = []
+    forgiven: list[list[int]] = []
+    for indices in sets.values():
+        alike = [events[index] for index in indices]
+        if _is_excused(alike, opaque):
+            forgiven.append(indices)
+        else:
+            matched += [
+                each for each in _slots(events, indices) if _covers([events[i] for i in each])
+            ]
+    whole = sum(map(len, matched + forgiven)) == len(partial)
+    order = (
+        list(_order(events, {i for each in matched for i in each}))
+        if whole and not forgiven
+        else []
+    )
+    problems = order or [
+        problem for each in matched for problem in diagnosis.of_arguments([events[i] for i in each])
+    ]
+    dropped = {index for each in matched + forgiven for index in each[1:]}
+    firsts = {each[0] for each in matched + forgiven}
+    kept = [(i, event) for i, event in enumerate(events) if i not in dropped]
+    return Settled([_for_all(e) if i in firsts else e for i, e in kept], problems, whole)
+
+
+def _for_all(event: Event) -> Event:
+    return event._replace(mask=ALL, guard=None, guarded=None, arguments=())
+
+
+def _is_excused(alike: list[Event], opaque: list[Event]) -> bool:
+    """Whether the other ranks may have a counterpart that cannot be counted."""
+    mask = _union(each.mask for each in alike)
+    others = _union(each.mask for each in opaque if worlds.splits(each.mask))
+    if others & ~mask and not worlds.splits(mask | others):
+        return True
+    on_data = {each.guard.test for each in alike if each.guard and each.guard.on_data}
+    uncounted = len({each.conditions for each in alike}) > 1
+    return (uncounted or len(on_data) > 1) and _covers(alike)
+
+
+def _slots(events: list[Event], indices: list[int]) -> list[list[int]]:
+    """Each rank's first call goes with the others' first, its second with their second."""
+    slots: list[list[int]] = []
+    for index in indices:
+        for slot in slots:
+            if not any(events[each].mask & events[index].mask for each in slot):
+                slot.append(index)
+                break
+        else:
+            slots.append([index])
+    return slots
+
+
+def _order(events: list[Event], paired: set[int]) -> Iterator[Problem]:
+    """All have a partner. Does every rank come to them in one order?"""
+    if not paired:
+        return
+    first, last = min(paired), max(paired)
+    if len({events[index].conditions for index in paired}) > 1:
+        return
+    span = [e for e in events[first : last + 1] if e.kind in COLLECTIVES and e.members == ALL]
+    span = [each for each in span if each.kind is not Kind.BUFFERS]
+    leader, *others = ([e for e in span if e.mask >> lane & 1] for lane in worlds.lanes_of(LARGE))
+    for other in others:
+        for one, two in zip(leader, other, strict=False):
+            if one.operation != two.operation:
+                yield diagnosis.of_order(one, two)
+                return

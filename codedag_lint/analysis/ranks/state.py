@@ -1,0 +1,144 @@
+"""The state of one function's run: its variables, the lanes still running, and their events."""
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from codedag_lint.analysis.ranks import worlds
+from codedag_lint.analysis.ranks.events import Event, Guard, Kind, Problem, Site
+from codedag_lint.analysis.ranks.values import PROVENANCE, Mark, Value, merged
+from codedag_lint.analysis.ranks.worlds import ALL, UNSURE
+from codedag_lint.analysis.scopes import Scope
+
+Variables = dict[str, Value]
+
+_MAX_EVENTS = 200
+#: Words of a test that chooses between a distributed job and a single process.
+_ABOUT_THE_JOB = ("dist", "ddp", "world", "rank", "environ", "slurm", "multi", "parallel", "gpu")
+
+
+class Ways(NamedTuple):
+    """The lanes on which a test may be true, and those on which it may be false."""
+
+    true: int
+    false: int
+    test: Site
+    marks: Mark
+
+    @property
+    def trusting(self) -> bool:
+        return self.true != self.false or any(w in self.test.text.lower() for w in _ABOUT_THE_JOB)
+
+
+class State(ABC):
+    def __init__(self, scope: Scope, variables: Variables) -> None:
+        self.scope = scope
+        self.variables = variables
+        self.active = ALL
+        self.events: list[Event] = []
+        self.problems: list[Problem] = []
+        #: The tests around the present code that part the ranks, outermost first.
+        self.guards: list[Guard] = []
+        #: The ways out that some ranks, and not all, may have taken.
+        self.exits: list[Guard] = []
+        #: The innermost loop or test around the present code that does not part the ranks.
+        self.condition: object = None
+        #: The roles of the context managers around it.
+        self.within: frozenset[str] = frozenset()
+
+    @abstractmethod
+    def value(self, node: ast.expr) -> Value: ...
+
+    def site(self, node: ast.expr | ast.stmt) -> Site:
+        return Site(node, self.scope)
+
+    def ways(self, test: ast.expr, value: Value | None = None) -> Ways:
+        site = self.site(test)
+        if value is None and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            inner = self.ways(test.operand)
+            return Ways(inner.false, inner.true, site, inner.marks)
+        value, active = (value or self.value(test)).firm, self.active
+        if value.lanes is not None:
+            true = worlds.mask_of(each is UNSURE or each for each in value.lanes)
+            false = worlds.mask_of(each is UNSURE or not each for each in value.lanes)
+            return Ways(true & active, false & active, site, value.marks & PROVENANCE)
+        # Data may send any rank either way. Let it be the first rank against the rest.
+        first = worlds.leaders(active)
+        if (value.varies or value.ragged) and active == ALL:
+            return Ways(first, active & ~first, site, Mark.VARIES | Mark.GUESS)
+        return Ways(active, active, site, Mark.NONE)
+
+    def enter(self, ways: Ways, outcome: bool) -> None:
+        """Goes one way from a test. `restoring` undoes it."""
+        mask, other = (ways.true, ways.false) if outcome else (ways.false, ways.true)
+        if worlds.splits(mask, mask | other):
+            self.guards = [*self.guards, Guard(ways.test, mask, ways.marks)]
+        if mask & other:
+            self.condition = (ways.test.node, outcome)
+        self.active = mask
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        saved = self.active, self.guards, self.condition, self.within
+        yield
+        self.active, self.guards, self.condition, self.within = saved
+
+    def emit(self, event: Event, call: Site | None = None) -> None:
+        """Records an event on the lanes that are here. `call` leads to one of another function."""
+        gone = 0
+        for each in self.exits:
+            gone |= each.mask
+        here = self.active & ~gone or self.active
+        if not event.mask & here or ("no-sync" in self.within and "backward" in event.operation):
+            return
+        trail = (call, *event.trail) if call else event.trail
+        conditions = (self.condition, *event.conditions) if self.condition else event.conditions
+        event = event._replace(trail=trail, mask=event.mask & here, conditions=conditions)
+        if worlds.splits(here):
+            guard = next(iter(self.guards), None) or next(
+                (each for each in self.exits if each.mask & ~here), None
+            )
+            event = event._replace(guard=guard, guarded=trail[0]) if guard else event
+        if len(self.events) < _MAX_EVENTS * (2 if event.guard else 1):
+            self.events.append(event)
+        elif event.guard and self.events[-1].kind is not Kind.OPAQUE:
+            self.events.append(event._replace(kind=Kind.OPAQUE, mask=ALL, operation=OVERFLOW))
+
+
+#: The operation of an opaque event that stands for more events than are recorded.
+OVERFLOW = "..."
+
+
+def met(
+    first: Variables, first_mask: int, second: Variables, second_mask: int, ways: Ways
+) -> Variables:
+    """The variables where two ways from a test meet."""
+    if not first_mask or not second_mask:
+        return first if first_mask else second
+    result = second | first
+    for name, one in first.items():
+        other = second.get(name)
+        if other is not None and other is not one:
+            result[name] = met_value(one, first_mask, other, second_mask, ways)
+    return result
+
+
+def met_value(first: Value, first_mask: int, second: Value, second_mask: int, ways: Ways) -> Value:
+    value = merged(first, first_mask, second, second_mask, ways.trusting)
+    return _by_data(value, first, second) if Mark.VARIES in ways.marks else value
+
+
+def _by_data(value: Value, first: Value, second: Value) -> Value:
+    """The lanes of a test on data are made up, so what they left apart only varies."""
+    fields = tuple(
+        (key, _by_data(each, first.field(key) or each, second.field(key) or each))
+        for key, each in value.fields
+    )
+    value = value._replace(fields=fields)
+    if value.by_rank and value.lanes not in (first.lanes, second.lanes):
+        value = value._replace(lanes=None, marks=value.marks | Mark.VARIES)
+    if worlds.differ(value.shape) and value.shape not in (first.shape, second.shape):
+        value = value._replace(shape=None).marked(Mark.RAGGED if value.ragged else Mark.NONE)
+    return value._replace(dtype=None) if first.dtype != second.dtype else value

@@ -1,0 +1,317 @@
+"""Runs a function's statements on all lanes at once."""
+
+import ast
+from collections.abc import Sequence
+
+from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.ranks import diagnosis, implicit, operators, worlds
+from codedag_lint.analysis.ranks.calls import Calls
+from codedag_lint.analysis.ranks.events import Event, Guard, Kind
+from codedag_lint.analysis.ranks.matching import settle
+from codedag_lint.analysis.ranks.state import Variables, Ways, met, met_value
+from codedag_lint.analysis.ranks.things import Function, Given, Manager, Object
+from codedag_lint.analysis.ranks.values import DATA, UNKNOWN, Mark, Value, computed
+from codedag_lint.analysis.scopes import Scope
+
+_MAX_REPEATED_DEPTH = 3
+
+
+class Statements(Calls):
+    def __init__(self, scope: Scope, variables: Variables) -> None:
+        super().__init__(scope, variables)
+        self.ran = {scope}
+        #: What has been returned so far, on which lanes, and the variables at that point.
+        self.result, self.returned = UNKNOWN, 0
+        self.final: Variables = {}
+        self._last_test: Ways | None = None
+        #: The variables at each `break` and `continue` of the present loop, and the lanes there.
+        self._jumps: list[tuple[Variables, int]] = []
+        self._loop_depth = 0
+
+    def block(self, body: Sequence[ast.stmt]) -> None:
+        for statement in body:
+            if not self.active:
+                return
+            self._statement(statement)
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Expr(value):
+                self.value(value)
+            case ast.Assign(targets, value):
+                result = self.value(value)
+                for target in targets:
+                    self.assign(target, result)
+            case ast.AnnAssign(target, _, value) if value:
+                self.assign(target, self.value(value))
+            case ast.AugAssign(target, op, value):
+                old = self.held(target)
+                new = operators.binary(op, old, self.value(value))
+                in_place = old.shape is not None and worlds.splits(self.active)
+                self.assign(target, new.marked(Mark.VARIES) if in_place else new)
+            case ast.If() | ast.Match():
+                self._choice(node)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                self._loop(node)
+            case ast.With() | ast.AsyncWith():
+                self._with(node, node.items)
+            case ast.Try() | ast.TryStar():
+                self._try(node)
+            case ast.Return(value):
+                self.finish(self.value(value) if value else Value((None,) * worlds.COUNT))
+                self.leave(node)
+            case ast.Break() | ast.Continue():
+                self._jumps.append((dict(self.variables), self.active))
+                self.leave(node)
+            case ast.Raise():
+                # An exception ends the whole job, so it leaves no rank waiting.
+                self.active = self.active if self.guards else 0
+            case ast.Assert(test):
+                self.value(test)
+            case ast.Import() | ast.ImportFrom() | ast.FunctionDef() | ast.ClassDef():
+                for name in _bound_names(node):
+                    self.variables.pop(name, None)
+
+    def finish(self, result: Value) -> None:
+        ways = self._last_test
+        if self.returned and ways:
+            if self.guards:
+                ways = ways._replace(marks=self.guards[0].marks)
+            elif self.exits:
+                ways = ways._replace(marks=self.exits[0].marks)
+            self.result = met_value(self.result, self.returned, result, self.active, ways)
+            self.final = met(self.final, self.returned, self.variables, self.active, ways)
+        else:
+            self.result = UNKNOWN if self.returned else result
+            self.final = dict(self.variables)
+        self.returned |= self.active
+
+    def leave(self, node: ast.expr | ast.stmt) -> None:
+        if self.guards:
+            self.exits.append(self.guards[0]._replace(mask=self.active, exit=self.site(node)))
+        self.active = 0
+
+    def _settle(self, start: int) -> None:
+        """Pairs the events from `start` on, if between them they leave no rank out."""
+        if any(each.guard for each in self.events[start:]):
+            events, problems, whole = settle(self.events[start:])
+            if whole:
+                self.events[start:] = events
+                self.problems += problems
+
+    def _choice(self, node: ast.If | ast.Match) -> None:
+        start, arms = len(self.events), []
+        subject = self.value(node.subject) if isinstance(node, ast.Match) else UNKNOWN
+        with self.restoring():
+            for test, pattern, body in _arms(node):
+                if test is None or not self.active:
+                    self.block(body)
+                    break
+                ways = self.ways(test, self._matches(subject, pattern) if pattern else None)
+                before = self.variables
+                with self.restoring():
+                    self.variables, self._last_test = dict(before), ways
+                    self.enter(ways, True)
+                    self.block(body)
+                    arms.append((ways, self.variables, self.active))
+                self.variables, self._last_test = before, ways
+                self.enter(ways, False)
+            variables, active = self.variables, self.active
+        for ways, own, mask in reversed(arms):
+            variables, active = met(own, mask, variables, active, ways), mask | active
+        self.variables, self.active = variables, active
+        self._settle(start)
+
+    def _matches(self, subject: Value, case: ast.match_case) -> Value:
+        pattern = case.pattern
+        options = pattern.patterns if isinstance(pattern, ast.MatchOr) else [pattern]
+        tests = []
+        for option in options:
+            if isinstance(option, ast.MatchValue):
+                tests.append(operators.compared(ast.Eq(), subject, self.value(option.value)))
+            elif isinstance(option, ast.MatchSingleton):
+                tests.append(computed(lambda each, to=option.value: each is to, subject))
+            elif isinstance(option, ast.MatchAs) and option.pattern is None:
+                tests.append(Value((True,) * worlds.COUNT))
+            else:
+                tests.append(UNKNOWN)
+        matched = operators.combined(ast.Or(), tests)
+        return (
+            operators.combined(ast.And(), [matched, self.value(case.guard)])
+            if case.guard
+            else matched
+        )
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
+        items = UNKNOWN if isinstance(node, ast.While) else self.value(node.iter)
+        for name in _assigned_in(self.scope).get(node, ()):
+            if name in self.variables:
+                self.variables[name] = self.variables[name].soft
+        events, problems, exits = len(self.events), len(self.problems), len(self.exits)
+        jumps, before = self._jumps, dict(self.variables)
+        self._loop_depth += 1
+        ways = self._turn(node, items)
+        # A second turn shows what the first leaves to the next: ranks gone, and values apart.
+        self.exits[exits:] = [e for e in self.exits[exits:] if not _is(e, ast.Continue)]
+        apart = any(
+            _is_apart(v) and not _is_apart(before.get(n, v)) for n, v in self.variables.items()
+        )
+        if (self.exits[exits:] or apart) and self._loop_depth <= _MAX_REPEATED_DEPTH:
+            del self.events[events:], self.problems[problems:]
+            ways = self._turn(node, items)
+        self._loop_depth -= 1
+        self._jumps = jumps
+        self.exits[exits:] = [e for e in self.exits[exits:] if not _is(e, ast.Continue, ast.Break)]
+        if ways and any(worlds.splits(mask, self.active) for mask in (ways.true, ways.false)):
+            items = Value(marks=Mark.RAGGED)
+        self.repeated(node, node.test if isinstance(node, ast.While) else node.iter, items, events)
+        if node.orelse:
+            with self.restoring():
+                self.condition = node.orelse[0]
+                self.block(node.orelse)
+
+    def _turn(self, node: ast.For | ast.AsyncFor | ast.While, items: Value) -> Ways | None:
+        self._jumps, ways = [], None
+        with self.restoring():
+            self.condition = node
+            if isinstance(node, ast.While):
+                ways = self.ways(node.test)
+                self.active = self.active if ways.true else 0
+            else:
+                self.assign(node.target, operators.item(items))
+                self.within |= {"uneven"} if items.ragged else set()
+            self.block(node.body)
+            variables, active = self.variables, self.active
+        test = self._last_test
+        for own, mask in self._jumps:
+            variables = met(variables, active, own, mask, test) if test else own
+            active |= mask
+        changed = _assigned_in(self.scope).get(node, ())
+        self.variables = {n: v.soft if n in changed else v for n, v in variables.items()}
+        return ways
+
+    def repeated(self, loop: ast.expr | ast.stmt, over: ast.expr, items: Value, start: int) -> None:
+        if self.active == worlds.ALL:
+            events, joined = self.events[start:], "join" in self.within
+            self.problems += diagnosis.of_loop(self.site(over), items, events, joined=joined)
+
+    def _with(self, node: ast.With | ast.AsyncWith, items: list[ast.withitem]) -> None:
+        if not items:
+            self.block(node.body)
+            return
+        start, item, outer = len(self.events), items[0], self.within
+        value, site = self.value(item.context_expr), self.site(item.context_expr)
+        thing, entered = value.thing, UNKNOWN
+        before, after = _halves(thing.events) if isinstance(thing, Manager) else ([], [])
+        if isinstance(thing, Manager):
+            self.within |= {thing.role}
+            if thing.role.endswith("first"):
+                before, after = self._taking_turns(item.context_expr, thing.role)
+        for event in before:
+            self.emit(event, site)
+        if isinstance(thing, Object):
+            entered = self._special(value, "__enter__", item.context_expr)
+        if item.optional_vars:
+            self.assign(item.optional_vars, entered)
+        active, exits = self.active, len(self.exits)
+        self._with(node, items[1:])
+        # The manager ends on every lane that entered it, however the block was left.
+        inside, self.active, self.within = self.active, active, outer
+        self.exits, later = self.exits[:exits], self.exits[exits:]
+        for event in after:
+            self.emit(event, site)
+        if isinstance(thing, Object):
+            self._special(value, "__exit__", item.context_expr)
+        self.active, self.exits = inside, self.exits + later
+        self._settle(start)
+
+    def _taking_turns(self, node: ast.expr, role: str) -> tuple[list[Event], list[Event]]:
+        """The barriers by which a library lets some ranks run a block first."""
+        first = worlds.mask_of(implicit.NUMBERS[role.replace("first", "main")].lanes or ())
+        site = self.site(node)
+        waiting, leading = (
+            Event(Kind.COLLECTIVE, "barrier", (), mask=mask, guard=Guard(site, mask, Mark.NONE))
+            for mask in (worlds.ALL & ~first, first)
+        )
+        return [waiting], [leading]
+
+    def _special(self, manager: Value, name: str, node: ast.expr) -> Value:
+        cls = manager.thing.cls
+        for method in names.member(cls, name, self.scope.module)[-1:] if cls else ():
+            if isinstance(method, Scope) and method.is_function:
+                return self.invoke(Function(method, manager), Given(complete=False), node, False)
+        return UNKNOWN
+
+    def _try(self, node: ast.Try | ast.TryStar) -> None:
+        entered, before, exits = self.active, dict(self.variables), len(self.exits)
+        self.block([*node.body, *node.orelse])
+        for handler in node.handlers:
+            variables, active = self.variables, self.active
+            ways = Ways(entered, entered, self.site(node.body[0]), Mark.NONE)
+            with self.restoring():
+                self.variables, self._last_test = dict(before), ways
+                self.active, self.condition = entered, handler
+                self.block(handler.body)
+                handled = self.active
+            self.variables = met(variables, active, self.variables, handled, ways)
+            self.active = active | handled
+        if node.finalbody:
+            active, self.active = self.active, entered
+            self.exits, later = self.exits[:exits], self.exits[exits:]
+            self.block(node.finalbody)
+            self.active, self.exits = active & self.active, self.exits + later
+
+
+def _is(guard: Guard, *kinds: type) -> bool:
+    return guard.exit is not None and isinstance(guard.exit.node, kinds)
+
+
+def _is_apart(value: Value) -> bool:
+    return value.by_rank or bool(value.marks & DATA) or any(_is_apart(v) for _, v in value.fields)
+
+
+def _bound_names(node: ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef) -> list[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return [node.name]
+    return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
+
+
+def _arms(
+    node: ast.If | ast.Match,
+) -> list[tuple[ast.expr | None, ast.match_case | None, list[ast.stmt]]]:
+    """A long run of `elif` nests in the tree, but not on our stack."""
+    if isinstance(node, ast.Match):
+        return [(node.subject, case, case.body) for case in node.cases]
+    arms: list[tuple[ast.expr | None, ast.match_case | None, list[ast.stmt]]] = []
+    while True:
+        arms.append((node.test, None, node.body))
+        if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
+            return [*arms, (None, None, node.orelse)]
+        node = node.orelse[0]
+
+
+def _halves(events: tuple[Event, ...]) -> tuple[list[Event], list[Event]]:
+    """A generator's events before its `yield`, and those after it."""
+    before, after, inside = [], [], 0
+    for event in events:
+        if event.kind is Kind.YIELD:
+            inside |= event.mask
+            continue
+        if event.mask & ~inside:
+            before.append(event._replace(mask=event.mask & ~inside))
+        if event.mask & inside:
+            after.append(event._replace(mask=event.mask & inside))
+    return before, after
+
+
+@per_scope
+def _assigned_in(scope: Scope) -> dict[ast.AST, set[str]]:
+    """The variables that each loop assigns."""
+    table: dict[ast.AST, set[str]] = {}
+    loops = [*scope.nodes(ast.For), *scope.nodes(ast.AsyncFor), *scope.nodes(ast.While)]
+    stores = [node for node in scope.nodes(ast.Name) if isinstance(node.ctx, ast.Store)]
+    for loop in loops:
+        first, last = trees.start(loop), trees.end(loop)
+        table[loop] = {node.id for node in stores if first <= trees.start(node) < last}
+    return table

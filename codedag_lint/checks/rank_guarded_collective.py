@@ -1,0 +1,5 @@
+"""A collective that only some ranks reach."""
+
+from codedag_lint.checks._ranks import check
+
+__all__ = ["check"]
