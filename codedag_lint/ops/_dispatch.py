@@ -15,6 +15,7 @@ from ._spec import EXACT, Spec, Variant
 
 #: Every operation, by the original's dotted name.
 SPECS: dict[str, Spec] = {}
+_functions: dict[str, Callable[..., Any]] = {}
 
 #: Tests turn this off, so that the original cannot hide a kernel that declines or fails.
 fall_back = True
@@ -94,7 +95,13 @@ def operation(
     call.__module__ = f"{__package__}.{namespace}"
     call.__name__ = call.__qualname__ = name
     call.__doc__ = f"`{source}({', '.join(names)})`, as a torch kernel where one applies."
+    _functions[source] = call
     return call
+
+
+def find(source: str) -> Callable[..., Any] | None:
+    """The operation that stands for the original of this dotted name, if there is one."""
+    return _functions.get(source)
 
 
 def _function(module: str, name: str) -> Callable[[], Any]:

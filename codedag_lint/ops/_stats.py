@@ -17,8 +17,10 @@ from . import _process
 _STARTED = "_CODEDAG_STATS_STARTED"
 
 _lock = threading.RLock()
-#: Calls that are not in the file yet, by source name and reason. None stands for the device.
+#: Calls by source name and reason. None stands for the device.
 _counts: dict[tuple[str, str | None], int] = {}
+#: Those of them that are in the file already.
+_written: dict[tuple[str, str | None], int] = {}
 _path: str | None = None
 _write_through = False
 _has_counted = False
@@ -37,15 +39,18 @@ def count(source: str, reason: str | None) -> None:
             _flush()
 
 
-def report(earlier: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The counts that this process holds, added to an `earlier` report."""
-    rows = earlier or {}
+def snapshot() -> dict[str, Any]:
+    """Every call of this process so far, in the form of the file."""
     with _lock:
-        for (source, reason), calls in _counts.items():
-            row = rows.setdefault(source, {"device": 0, "original": 0, "reasons": {}})
-            row["original" if reason else "device"] += calls
-            if reason:
-                row["reasons"][reason] = row["reasons"].get(reason, 0) + calls
+        return _add_to({}, _counts)
+
+
+def _add_to(rows: dict[str, Any], counts: dict[tuple[str, str | None], int]) -> dict[str, Any]:
+    for (source, reason), calls in counts.items():
+        row = rows.setdefault(source, {"device": 0, "original": 0, "reasons": {}})
+        row["original" if reason else "device"] += calls
+        if reason:
+            row["reasons"][reason] = row["reasons"].get(reason, 0) + calls
     return rows
 
 
@@ -80,12 +85,13 @@ def _flush() -> None:
                 import fcntl
 
                 fcntl.lockf(file, fcntl.LOCK_EX)
-            rows = report(json.loads(file.read() or "{}"))
+            new = {key: calls - _written.get(key, 0) for key, calls in _counts.items()}
+            rows = _add_to(json.loads(file.read() or "{}"), new)
             file.seek(0)
             # One write over the old text: a process killed here leaves a whole file.
             file.write(json.dumps(rows, sort_keys=True).encode() + b"\n")
             file.truncate()
-            _counts.clear()
+            _written.update(_counts)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         _give_up(error)
 
@@ -100,6 +106,7 @@ def _after_fork() -> None:
     global _lock, _write_through, _has_counted
     _lock = threading.RLock()
     _counts.clear()
+    _written.clear()
     _write_through = bool(_path)
     _has_counted = False
 

@@ -31,7 +31,7 @@ def sample(source, seed, longest=70):
 
 def counts(source):
     """How many calls ran on the device, and the reasons for the others."""
-    row = _stats.report().get(source, {"device": 0, "reasons": {}})
+    row = _stats.snapshot().get(source, {"device": 0, "reasons": {}})
     return row["device"], row["reasons"]
 
 
