@@ -11,10 +11,11 @@ from codedag_lint.analysis.calls import CallSite, call_sites
 from codedag_lint.analysis.distributed import gradients
 from codedag_lint.analysis.distributed.operands import operations
 from codedag_lint.analysis.distributed.statements import (
-    around,
     hosted,
+    is_within,
     loops_around,
     method_call,
+    path_of,
     receiving_call,
     words_in,
 )
@@ -27,6 +28,7 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot, spot_of
 
 _SAME_MODEL = ("cuda", "to", "train", "half", "float")
+_MODES = ("eval", "train")
 _NOT_A_PASS = re.compile(r"param|buffer|state_dict|children|modules|^(eval|cpu|zero_grad)$")
 
 
@@ -173,10 +175,10 @@ def _is_deliberate(suspect: _Pass, proper: list[_Pass], home: Module) -> bool:
     """Whether the gradients are averaged in some other way, or are not meant for this model."""
     call, (node, scope, _) = suspect.call, suspect.step.spot
     assert isinstance(node, ast.expr)
-    blocks = [each for each in around(call, scope) if isinstance(each, ast.With)]
-    if any("no_sync" in words_in(*block.items) for block in blocks):
+    if is_within(call, scope, "no_sync") or gradients.is_frozen(node, scope):
         return True
-    if gradients.is_frozen(node, scope):
+    switches = {path_of(each) for each in scope.nodes(ast.Attribute) if each.attr in _MODES}
+    if switches == {f"{path_of(node)}.eval"}:
         return True
     for module in (home, scope.module, suspect.backwards[0].scope.module):
         for operation in operations(module.scope):

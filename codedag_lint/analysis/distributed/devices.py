@@ -65,6 +65,12 @@ def _is_unbound_nccl(start: Operation) -> bool:
         return False
     if names.dotted(backend, start.scope).endswith(".NCCL"):
         return True
+    if isinstance(backend, ast.Attribute):
+        # An option, as in `args.backend = "nccl"` or `add_argument("--backend", default="nccl")`.
+        option = backend.attr.replace("_", "[-_]")
+        given = rf"""(\.{option} *= *|--{option}['"][^()]*default *= *)['"]nccl"""
+        if re.search(given, start.scope.module.source.text):
+            return True
     evaluator = Evaluator(call_sites)
     values = evaluator.values(backend, evaluator.frame(start.scope))
     return any(isinstance(each, Constant) and str(each.value).lower() == "nccl" for each in values)

@@ -16,12 +16,12 @@ from codedag_lint.analysis.distributed.statements import (
 from codedag_lint.analysis.distributed.tensors import METADATA
 from codedag_lint.analysis.distributed.trails import Step, Trail, arguments_for, trail
 from codedag_lint.analysis.evaluation import Evaluator
-from codedag_lint.analysis.flow import reads
+from codedag_lint.analysis.flow import definitions, reads
 from codedag_lint.analysis.objects import Frame, Instance, Values
 from codedag_lint.analysis.onward import is_returned, moves
 from codedag_lint.analysis.origins import origins
 from codedag_lint.analysis.scopes import Scope
-from codedag_lint.analysis.spots import Spot
+from codedag_lint.analysis.spots import Spot, spot_of
 
 _MAX_ASKED = 400
 _OFF = re.compile(r"no_grad|inference_mode|set_grad_enabled")
@@ -82,7 +82,14 @@ def _computed(spot: Spot) -> list[Spot] | None:
             return []
         if trees.last_name(taker.func) in ("append", "extend", "enumerate", "zip"):
             return None
+        if isinstance(taker.func, ast.Attribute) and taker.func.attr == "update":
+            owner = taker.func.value
+            made = definitions(owner, scope) if isinstance(owner, ast.Name) else []
+            return [spot_of(binding, keys) for binding in made]
         return None if moves(spot, possible_callees) else [Spot(taker, scope)]
+    if isinstance(parent, ast.Subscript) and parent.value is node and keys:
+        any_key = isinstance(parent.slice, ast.Name) and isinstance(parent.ctx, ast.Load)
+        return [Spot(parent, scope, keys[1:])] if any_key else None
     if isinstance(parent, ast.AugAssign):
         return [Spot(parent, scope)] if isinstance(parent.target, ast.Name) else []
     if isinstance(parent, ast.Attribute | ast.BinOp | ast.UnaryOp):
@@ -121,7 +128,7 @@ def _inputs(spot: Spot, callers: Sequence[CallSite]) -> list[Spot]:
             name in _CUTS
         ):
             return []
-        case ast.Call(function) if _FROZEN.search(path_of(function)):
+        case ast.Call(function) if is_frozen(function, scope):
             return []
         case ast.Call(function, arguments) if not possible_callees(node, scope):
             library = names.dotted(function, scope)
@@ -190,6 +197,8 @@ def _runs_network(call: ast.Call, scope: Scope) -> bool:
 
 
 def is_frozen(node: ast.expr, scope: Scope) -> bool:
-    path = re.escape(path_of(node))
+    path, text = re.escape(path_of(node)), scope.module.source.text
     freezing = rf"\b{path}\.(requires_grad_\(False|parameters\(\):\s+\w+\.requires_grad\W+False)"
-    return bool(_FROZEN.search(path_of(node)) or re.search(freezing, scope.module.source.text))
+    if _FROZEN.search(path_of(node)):
+        return True
+    return bool(path) and "requires_grad" in text and bool(re.search(freezing, text))

@@ -11,9 +11,9 @@ from codedag_lint.analysis.distributed.races import buffers_of, early_use
 from codedag_lint.analysis.distributed.statements import (
     around,
     following,
+    is_within,
     loops_around,
     method_call,
-    words_in,
 )
 from codedag_lint.analysis.flow import definitions, reads
 from codedag_lint.analysis.project import Module
@@ -72,6 +72,8 @@ class _Fate:
                 return [(parent, scope)]
             case ast.ListComp(element) if element is node and scope.parent:
                 return [(parent, scope.parent)]
+            case ast.ListComp(_, [first]) if first.iter is node:
+                return self._bound(first.target, scope.children[parent])
             case ast.Call(ast.Attribute(ast.Name() as owner, "append" | "extend")):
                 return self._put(owner, scope)
             case ast.Call(ast.Name("len")):
@@ -94,7 +96,7 @@ class _Fate:
         return [each for binding in made for each in self._held_by(binding, scope)]
 
     def _held_by(self, binding: Binding | None, scope: Scope) -> list[_Held]:
-        if binding is None or scope.owner(binding.name) is not scope.host or scope.is_class:
+        if binding is None or scope.owner(binding.name).host is not scope.host or scope.is_class:
             self.escapes = True
             return []
         self.holders.append(binding)
@@ -105,7 +107,9 @@ class _Fate:
 
 def unwaited(module: Module) -> Iterator[Unwaited]:
     for operation in operations(module.scope):
-        if operation.is_async() is not False and not _is_coalesced(operation):
+        # A coalescing manager holds the handles of what is started inside it.
+        coalesced = is_within(operation.call, operation.scope, "coalesc")
+        if operation.is_async() is not False and not coalesced:
             yield from _faults(operation, operation.call, operation.scope, operation.is_async(), 0)
 
 
@@ -124,18 +128,12 @@ def _faults(
         return
     use = early_use(buffers_of(operation, call, scope), call, scope, holders)
     if not fate.waited:
-        if use or not _is_covered(operation, call, scope):
+        if use or not (holders == {"_"} or _is_covered(operation, call, scope)):
             yield Unwaited(operation, call, scope, "unused" if holders else "dropped", use)
     elif use:
         yield Unwaited(operation, call, scope, "late", use)
     elif _is_overwritten(call, scope, fate) and not _ends_in_order(operation):
         yield Unwaited(operation, call, scope, "overwritten", None)
-
-
-def _is_coalesced(operation: Operation) -> bool:
-    """The manager holds the handles of what is started inside it."""
-    blocks = (e for e in around(operation.call, operation.scope) if isinstance(e, ast.With))
-    return any("coalesc" in words_in(*block.items) for block in blocks)
 
 
 def _ends_in_order(operation: Operation) -> bool:

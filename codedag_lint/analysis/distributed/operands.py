@@ -6,6 +6,7 @@ from typing import NamedTuple
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import by_name, has_unpacking
 from codedag_lint.analysis.calls import CallSite
+from codedag_lint.analysis.distributed.statements import is_within
 from codedag_lint.analysis.distributed.uses import api_name
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.memo import per_scope
@@ -85,7 +86,8 @@ def operations(module_scope: Scope) -> list[Operation]:
                 continue
             api = lookup(name) if (name := api_name(symbol)) else None
             short = api.name.removeprefix(f"{ROOT}.") if api else ""
-            if signature := _SIGNATURES.get(short):
+            # A test that expects an exception makes the call wrongly on purpose.
+            if (signature := _SIGNATURES.get(short)) and not is_within(call, scope, "raises"):
                 arguments = by_name(call, signature.replace(">", "").split())
                 output = arguments.get(signature.partition(">")[2].partition(" ")[0])
                 found.append(Operation(short, call, scope, arguments, output))

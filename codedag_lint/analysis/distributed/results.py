@@ -30,10 +30,12 @@ def mistaken_results(module: Module) -> Iterator[Mistaken]:
         is_async = operation.is_async()
         if isinstance(parent, ast.Expr) or operation.output is None or is_async is None:
             continue
-        uses = [step.spot for step in trail([Spot(operation.call, operation.scope)]).uses]
+        found = trail([Spot(operation.call, operation.scope)])
+        uses = [step.spot for step in found.uses]
         if any(map(_is_tested, uses)):
             continue
-        use = next(filter(_needs_a_value, uses), None)
+        opened = [step.spot for step in found.steps if _is_opened(step.spot)]
+        use = next(iter([*opened, *filter(_needs_a_value, uses)]), None)
         target = assigned_to(parent)
         replaces = bool(path_of(target)) and path_of(target) == path_of(operation.output)
         if is_async:
@@ -43,7 +45,7 @@ def mistaken_results(module: Module) -> Iterator[Mistaken]:
         elif operation.name.startswith("recv"):
             if replaces or (use and method_call(use.node, use.scope)[0]):
                 yield Mistaken(operation, "the sender's rank", use)
-        elif use or replaces or _is_stored(target) or _stands_for_output(operation, parent):
+        elif use or replaces or _is_stored(parent) or _stands_for_output(operation, parent):
             yield Mistaken(operation, "None", use)
 
 
@@ -54,8 +56,11 @@ def assigned_to(statement: ast.AST) -> ast.expr | None:
     return None
 
 
-def _is_stored(target: ast.expr | None) -> bool:
+def _is_stored(parent: ast.AST) -> bool:
     """Whether it goes where its uses cannot be followed, under a name that is not a handle's."""
+    if isinstance(parent, ast.DictComp):
+        return True
+    target = assigned_to(parent)
     stored = isinstance(target, ast.Attribute | ast.Subscript)
     return stored and bool(path_of(target)) and not _HANDLE.search(path_of(target))
 
@@ -73,6 +78,16 @@ def _is_tested(spot: Spot) -> bool:
     if isinstance(parent, ast.Compare):
         return isinstance(parent.ops[0], ast.Is | ast.IsNot)
     return not spot.keys and isinstance(parent, ast.If | ast.IfExp | ast.Assert)
+
+
+def _is_opened(spot: Spot) -> bool:
+    """Whether it is indexed, unpacked or iterated over."""
+    match spot.scope.parents.get(spot.node):
+        case ast.Subscript(value) | ast.For(_, value) | ast.Assign([ast.Tuple()], value):
+            return value is spot.node and not spot.keys
+        case ast.ListComp(_, [first, *_]) | ast.GeneratorExp(_, [first, *_]):
+            return first.iter is spot.node and not spot.keys
+    return False
 
 
 def _needs_a_value(spot: Spot) -> bool:

@@ -18,7 +18,7 @@ from codedag_lint.analysis.distributed.statements import (
     receiving_call,
     words_in,
 )
-from codedag_lint.analysis.distributed.trails import Step, Trail, sources, trail
+from codedag_lint.analysis.distributed.trails import Step, Trail, history, sources, trail
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot
@@ -49,10 +49,12 @@ def unseeded_samplers(module: Module) -> Iterator[Unseeded]:
     # A `set_epoch` is accounted for if it is seen to be called on one of these samplers.
     known = {method_call(*use.spot[:2])[1] for each in trails.values() for use in each.uses}
     for site, found in trails.items():
-        if not found.complete or not _shuffles(*site) or any(map(_may_reseed, found.uses)):
+        if not found.complete or not _shuffles(*site):
             continue
         loop = next((loop for step in found.steps for loop in _epoch_loops(step, site)), None)
-        if loop and not _is_set_out_of_sight(found, known):
+        if loop is None or any(_may_reseed(step, loop[1]) for step in found.uses):
+            continue
+        if not _is_set_out_of_sight(found, known):
             yield Unseeded(*site, *loop)
 
 
@@ -62,16 +64,28 @@ def _same_order(spot: Spot) -> list[Spot] | None:
     parent = scope.parents.get(node)
     if isinstance(parent, ast.Attribute) and parent.attr in ("sampler", "batch_sampler"):
         return [Spot(parent, scope)]
+    taker = receiving_call(node, scope)
+    if taker and keys in ((), ("sampler",), ("batch_sampler",)) and _wraps(taker, scope):
+        return [Spot(taker, scope)]
     if keys:
         _, call = method_call(node, scope)
         if call and isinstance(parent, ast.Attribute) and parent.attr in ("values", "items"):
             return [Spot(call, scope, (None, *(1,) * (parent.attr == "items"), *keys[1:]))]
         return None
-    if taker := receiving_call(node, scope):
-        called = names.dotted(taker.func, scope).rpartition(".")[2]
-        return [Spot(taker, scope)] if called in _WRAPPERS else None
     # What a loop takes out of it are batches.
     return [] if _is_iterated(spot) else None
+
+
+def _wraps(call: ast.Call, scope: Scope) -> bool:
+    called = names.meanings(call.func, scope)
+    classes = [
+        e
+        for each in called
+        if isinstance(each, Scope) and each.is_class
+        for e in names.lineage(each)
+    ]
+    libraries = [each.name for each in (*called, *classes) if isinstance(each, names.External)]
+    return any(name.rpartition(".")[2] in _WRAPPERS for name in libraries)
 
 
 def _is_iterated(spot: Spot) -> bool:
@@ -97,11 +111,15 @@ def _shuffles(call: ast.Call, scope: Scope) -> bool:
     return True
 
 
-def _may_reseed(step: Step) -> bool:
+def _may_reseed(step: Step, loop_scope: Scope) -> bool:
     """Whether a use sets the epoch, or hands the sampler to code that cannot be seen."""
     node, scope, _ = step.spot
     attribute, call = method_call(node, scope)
     if attribute == "set_epoch":
+        if call and scope is loop_scope and not loops_around(call, scope):
+            # Beside the loop it runs once, unless the function itself is called for each epoch.
+            given = [spot.node for each in call.args for spot in history(each, scope)[0]]
+            return any(isinstance(each, ast.arg) and each.arg == "epoch" for each in given)
         return not (call and len(call.args) == 1 and isinstance(call.args[0], ast.Constant))
     if taker := receiving_call(node, scope):
         return trees.last_name(taker.func) not in (*_CONSUMERS, *_HARMLESS)

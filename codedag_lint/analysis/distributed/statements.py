@@ -23,6 +23,12 @@ def around(node: ast.AST, scope: Scope) -> list[ast.AST]:
     return list(scope.host.ancestors(hosted(node, scope)[0]))
 
 
+def is_within(node: ast.AST, scope: Scope, word: str) -> bool:
+    """Whether a `with` around the node has `word` in its header, in any case."""
+    blocks = (each for each in around(node, scope) if isinstance(each, ast.With))
+    return any(word in words_in(*block.items) for block in blocks)
+
+
 def loops_around(node: ast.AST, scope: Scope) -> list[Loop]:
     """The loops that repeat a node, innermost first."""
     chain = [hosted(node, scope)[0], *around(node, scope)]

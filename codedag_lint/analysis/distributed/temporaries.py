@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from codedag_lint.analysis.distributed.operands import Operation, operations
-from codedag_lint.analysis.distributed.statements import around, following, path_of, words_in
+from codedag_lint.analysis.distributed.statements import following, loops_around, path_of, words_in
 from codedag_lint.analysis.distributed.tensors import copying, is_allocation
 from codedag_lint.analysis.flow import definitions, reads
 from codedag_lint.analysis.guards import guards
@@ -35,7 +35,11 @@ def lost_results(module: Module) -> Iterator[Lost]:
             copy = _unread_copy(operation, output)
         else:
             copy = _temporary(operation, output)
-        if copy and (operation.name not in _ROOTED or _also_receives(operation, copy)):
+        if (
+            copy
+            and not _is_traffic(operation)
+            and (operation.name not in _ROOTED or _also_receives(operation, copy))
+        ):
             yield Lost(operation, copy)
 
 
@@ -65,15 +69,17 @@ def _unread_copy(operation: Operation, name: ast.Name) -> ast.expr | None:
     if len(getattr(scope.parents[binding.node], "targets", ())) != 1:
         return None
     copy = copying(binding.value, scope)
-    if copy is None or _is_timed(operation) or _original(copy) == name.id:
+    if copy is None or _original(copy) == name.id:
         return None
     return copy if _is_read_later(_original(copy), operation.call, scope) else None
 
 
-def _is_timed(operation: Operation) -> bool:
-    """A benchmark has no use for the result."""
-    outer = around(operation.call, operation.scope)[-1]
-    return bool(re.search(r"\b(perf_counter|elapsed_time|timeit|synchronize)\b", words_in(outer)))
+def _is_traffic(operation: Operation) -> bool:
+    """A benchmark, or a loop that only repeats the call, has no use for the result."""
+    for loop in loops_around(operation.call, operation.scope)[:1]:
+        if len(loop.body) == 1 and isinstance(loop, ast.For) and path_of(loop.target) == "_":
+            return True
+    return bool(re.search("bench|warm", operation.scope.host.name.lower()))
 
 
 def _original(copy: ast.expr) -> str:

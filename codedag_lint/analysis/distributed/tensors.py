@@ -3,7 +3,7 @@
 import ast
 
 from codedag_lint.analysis import names, trees
-from codedag_lint.analysis.distributed.statements import words_in
+from codedag_lint.analysis.distributed.statements import path_of, words_in
 from codedag_lint.analysis.distributed.trails import sources
 from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.memo import remembered
@@ -165,6 +165,9 @@ def _dtype(node: ast.AST, scope: Scope) -> str:
             return {bool: "bool", int: "int64", float: "float32"}.get(type(value), "")
         case ast.Compare():
             return "bool"
+        case ast.arg(name, annotation):
+            counts = name in ("rank", "world_size") or path_of(annotation) == "int"
+            return "int64" if counts else ""
         case ast.AugAssign(ast.Name() as target):
             # `+=` keeps a tensor's dtype, and makes a number into whatever is added to it.
             first = [e for e in definitions(target, scope) if isinstance(e.value, ast.expr)]
@@ -212,6 +215,9 @@ def device(node: ast.expr, scope: Scope) -> str:
 
 
 def _device(node: ast.AST, scope: Scope) -> str:
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        first = [e for e in definitions(node.target, scope) if not isinstance(e.value, ast.stmt)]
+        return _agreed([_device(each.value or each.node, each.scope) for each in first])
     if not isinstance(node, ast.Call):
         return ""
     method = trees.last_name(node.func)
