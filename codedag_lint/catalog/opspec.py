@@ -1,7 +1,12 @@
-"""One row of the operation tables in `rules/ops`."""
+"""One row of the operation tables in `rules/ops`, or an operation of the user's own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
+from typing import Any
+
+#: A function, or the name of a built-in processor.
+Step = str | Callable[..., Any]
 
 
 class StrategyType(Enum):
@@ -37,12 +42,24 @@ class Variant:
 
 @dataclass
 class OpSpec:
-    """What is known of one library function. `rules/ops/README.md` describes the fields."""
+    """What is known of one function.
+
+    `docs/migration.md` describes the positional fields, and `rules/ops/README.md` the others.
+    """
 
     source: str
     strategy: StrategyType = StrategyType.STANDARD_OP
+    priority: int = 1
     target_lib: str = ""
     target_func: str = ""
+    args_trans: dict[int, Step] = field(default_factory=dict)
+    kwargs_trans: dict[str, Step] = field(default_factory=dict)
+    arg_renames: dict[str, str] = field(default_factory=dict)
+    arg_value_maps: dict[str, Step] = field(default_factory=dict)
+    injected_kwargs: dict[str, Any] = field(default_factory=dict)
+    structural_ops: list[Step] = field(default_factory=list)
+    output_rule: Step | list[Step] = "keep_on_device"
+    fallback_condition: Step | None = None
     notes: str = ""
     kernel: str = field(default="", kw_only=True)
     parameters: tuple[str, ...] = field(default=(), kw_only=True)
@@ -66,3 +83,8 @@ class OpSpec:
     @property
     def target(self) -> str:
         return f"{self.target_lib}.{self.target_func}" if self.target_func else self.target_lib
+
+    @property
+    def output_steps(self) -> list[Step]:
+        rule = self.output_rule
+        return list(rule) if isinstance(rule, list | tuple) else [rule]

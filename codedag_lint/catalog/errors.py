@@ -1,0 +1,42 @@
+"""Mistakes in a plan, or in an operation of the user's own."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+
+class PlanError(ValueError):
+    """A plan or an OpSpec cannot be used. Nothing has been patched."""
+
+
+def nearest(word: object, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, with a space before it, or nothing."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(str(word), list(choices), n=1, cutoff=0.7)
+    return f" Did you mean `{near[0]}`?" if near else ""
+
+
+def shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def expect(holds: object, key: str, what: str, value: object) -> None:
+    if not holds:
+        raise PlanError(f"`{key}` must be {what}, not {shown(value)}.")
+
+
+def check_version(document: Mapping[str, Any], newest: int) -> None:
+    version = document.get("version", 1)
+    expect(type(version) is int and version >= 1, "version", "a whole number from 1", version)
+    if version > newest:
+        raise PlanError(
+            f"`version` is {version}, and this codedag-lint reads up to {newest}. Upgrade it."
+        )
+
+
+def check_keys(table: Mapping[str, Any], known: Collection[str], prefix: str = "") -> None:
+    for key in table:
+        if key not in known:
+            hint = nearest(key, known) or f" The keys are {', '.join(known)}."
+            raise PlanError(f"Unknown key `{prefix}{key}`.{hint}")
