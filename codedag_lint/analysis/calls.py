@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from pathlib import Path
 
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import is_decorated
@@ -15,7 +16,7 @@ from codedag_lint.analysis.scopes import Scope
 CallSite = tuple[ast.Call, Scope]
 
 #: Of the files that mention a function's name, this many are opened to look for its callers.
-MAX_CALLING_FILES = 24
+MAX_CALLING_FILES = 12
 _FEW_FILES = 6
 _NO_SCOPES: tuple[Scope, ...] = ()
 _NO_SITES: tuple[CallSite, ...] = ()
@@ -23,6 +24,8 @@ _NO_SITES: tuple[CallSite, ...] = ()
 
 class _EveryBranch(Evaluator):
     """Deciding tests is most of an evaluation's cost, and rarely changes what is called."""
+
+    max_steps = 400
 
     def may_run(self, node: ast.AST, frame: Frame) -> bool:
         return True
@@ -84,9 +87,13 @@ def modules_mentioning(module: Module, *words: str) -> list[Module]:
     if len(paths) > _FEW_FILES:
         # A common name: a file that means ours also names our module or a package around it.
         homes = {module.path.stem, module.path.parent.name, *module.layout.package}
-        paths &= {path for home in homes for path in module.mentioning(home)}
-    folders = set(module.path.parents)
-    nearest = sorted(paths, key=lambda path: (-len(folders.intersection(path.parents)), path))
+        paths = frozenset().union(*(paths & module.mentioning(home) for home in homes))
+    own = module.path.parts
+
+    def distance(path: Path) -> tuple[int, tuple[str, ...]]:
+        return -sum(a == b for a, b in zip(own, path.parts, strict=False)), path.parts
+
+    nearest = sorted(paths, key=distance)
     return [found for path in nearest[:MAX_CALLING_FILES] if (found := module.open(path))]
 
 

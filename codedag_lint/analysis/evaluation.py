@@ -28,7 +28,6 @@ from codedag_lint.analysis.scopes import Binding, How, Scope, value_scope
 
 Callers = Callable[[Scope], Sequence[tuple[ast.Call, Scope]]]
 
-_MAX_STEPS = 20_000
 _MAX_OPEN = 40
 _MAX_CALL_DEPTH = 12
 _PASS_THROUGH = frozenset({
@@ -43,6 +42,8 @@ class Evaluator(Containers):
     `callers` lists the calls of a function. Without it, a parameter is known only in a frame that
     has arguments, or by its annotation.
     """
+
+    max_steps = 20_000
 
     def __init__(self, callers: Callers | None = None) -> None:
         self._callers = callers
@@ -82,7 +83,7 @@ class Evaluator(Containers):
     def values(self, node: ast.expr, frame: Frame) -> Values:
         key = (node, frame)
         if key not in self._memo:
-            if len(self._memo) > _MAX_STEPS or self._open > _MAX_OPEN:
+            if len(self._memo) > self.max_steps or self._open > _MAX_OPEN:
                 return UNKNOWN
             self._memo[key] = UNKNOWN
             self._open += 1

@@ -18,6 +18,7 @@ from codedag_lint.analysis.words import WordIndex
 
 #: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
 _HELD_TEXT = 4_500_000
+_MOST_HELD_TEXT = 4 * _HELD_TEXT
 
 
 class Footprint(NamedTuple):
@@ -110,6 +111,10 @@ class Project:
         self._sources: dict[Path, SourceFile | SourceError] = {}
         self._modules: dict[Path, Module] = {}
         self._held = 0
+        self._limit = _HELD_TEXT
+        #: The files whose trees have been freed, and how much of what is held is theirs again.
+        self._freed: set[Path] = set()
+        self._reread = 0
         self._layouts: dict[Path, Layout] = {}
         self._located: dict[tuple[Path, str], tuple[Path | None, tuple[Path, ...]]] = {}
         self._words: dict[Path, WordIndex] = {}
@@ -127,6 +132,7 @@ class Project:
         try:
             source = self._sources[path] = read_source(path)
             self._held += len(source.text)
+            self._reread += len(source.text) if path in self._freed else 0
         except SourceError as error:
             self._sources[path] = error
         return self._sources[path]
@@ -161,7 +167,12 @@ class Project:
 
     def trim(self) -> None:
         """Frees all trees if too many are held. No module may be kept across this call."""
-        if self._held > _HELD_TEXT:
+        if self._held > self._limit and self._reread > self._held // 3:
+            # These files need one another, and freeing them would only have them parsed again.
+            self._limit = min(2 * self._limit, _MOST_HELD_TEXT)
+        if self._held > self._limit:
+            self._freed.update(self._sources)
+            self._reread = 0
             self._given = {path: s for path, s in self._given.items() if not _is_on_disk(s)}
             self._sources.clear()
             self._modules.clear()

@@ -9,14 +9,15 @@ from typing import NamedTuple
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import is_decorated, is_method, passed, positional_names
 from codedag_lint.analysis.calls import static_callees
+from codedag_lint.analysis.distributed.sites import autograd_forward
 from codedag_lint.analysis.members import declared_fields
-from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.ranks import builtins, context, implicit, operators, worlds
 from codedag_lint.analysis.ranks.collectives import distributed_call, synchronise
 from codedag_lint.analysis.ranks.events import Event, Guard, Kind, Problem
+from codedag_lint.analysis.ranks.habits import may_be_seeded_alike, takes_remainder
 from codedag_lint.analysis.ranks.lookup import Lookup
 from codedag_lint.analysis.ranks.placement import check_call
-from codedag_lint.analysis.ranks.relevance import reaches_ranks
+from codedag_lint.analysis.ranks.relevance import names_ranks, reaches_ranks
 from codedag_lint.analysis.ranks.things import Function, Given, Library, Manager, Object
 from codedag_lint.analysis.ranks.values import ITEM, OWN_INDEX, UNKNOWN, Group, Mark, Value, joined
 from codedag_lint.analysis.scopes import Scope
@@ -56,7 +57,7 @@ class Calls(Lookup):
 
     @property
     def fitted(self) -> bool:
-        return _takes_remainder(self.scope.host)
+        return takes_remainder(self.scope.host)
 
     def call(self, node: ast.Call) -> Value:
         function, receiver = node.func, None
@@ -150,12 +151,7 @@ class Calls(Lookup):
             name
         ):
             self._unknown(node, given, is_model=False)
-        seeded = "seed" in self.scope.module.source.text and not _seeds_by_rank(
-            self.scope.module.scope
-        )
-        seeded = seeded or (
-            self.scope.parent is not None and "__main__" not in self.scope.module.source.text
-        )
+        seeded = "rand" not in name or may_be_seeded_alike(self.scope)
         return builtins.library_result(name, given, seeded=seeded, fitted=self.fitted)
 
     def _start(self, node: ast.Call) -> bool:
@@ -182,10 +178,16 @@ class Calls(Lookup):
                 owner = owner._replace(thing=replace(thing, training=training))
                 self.update(method.value, owner)
             return owner
+        if name == "apply" and isinstance(thing, Function):
+            for forward in autograd_forward(node, self.scope)[-1:]:
+                function = Function(forward, UNKNOWN, bare=True)
+                return self.invoke(function, given, node, in_place=False)
         if isinstance(thing, Group) and name == "rank":
             return Value(worlds.GLOBAL, Mark.GROUP | Mark.GUESS)
-        if name == "backward":
-            self._backward(node, owner)
+        if name in ("backward", "manual_backward"):
+            self._backward(
+                node, owner if owner.graph or not given.positional else given.positional[0]
+            )
         elif name in _GROWING and (owner.shape or owner.fields) and thing is None:
             self.update(method.value, self._grown(owner, name, given))
         elif name.endswith("_") and not name.endswith("__"):
@@ -270,7 +272,8 @@ class Calls(Lookup):
             return Value(thing=Manager(summary.events))
         if isinstance(node, ast.Call) and in_place:
             self._write_back(node, function, summary)
-        return summary.result
+        graph = summary.result.graph or operators.elementwise(*given.everything).graph
+        return summary.result._replace(graph=graph)
 
     def _decorated(self, function: Function, given: Given, node: ast.expr) -> Value:
         scope = function.scope
@@ -340,7 +343,11 @@ class Calls(Lookup):
 def _is_telling(value: Value) -> bool:
     """Whether a function that never mentions ranks can still act on them through this argument."""
     thing = value.thing
-    is_plain = isinstance(thing, Library) or (isinstance(thing, Object) and not thing.type_name)
+    is_plain = isinstance(thing, Library) or (
+        isinstance(thing, Object)
+        and not thing.type_name
+        and not (thing.cls and names_ranks(thing.cls))
+    )
     return (
         value.by_rank
         or value.varies
@@ -349,22 +356,3 @@ def _is_telling(value: Value) -> bool:
         or (thing is not None and not is_plain)
         or any(_is_telling(each) for _, each in value.fields)
     )
-
-
-@per_scope
-def _takes_remainder(scope: Scope) -> bool:
-    """`len(data) % n`: the function checks, pads or trims what it shares out."""
-    remainders = [node.left for node in scope.nodes(ast.BinOp) if isinstance(node.op, ast.Mod)]
-    return any(isinstance(e, ast.Call) and trees.last_name(e.func) == "len" for e in remainders)
-
-
-@per_scope
-def _seeds_by_rank(module_scope: Scope) -> bool:
-    source = module_scope.module.source
-    seeds = [
-        source.segment(call).lower()
-        for scope in module_scope.module.scopes
-        for call in scope.nodes(ast.Call)
-        if "seed" in trees.last_name(call.func) and call.args
-    ]
-    return bool(seeds) and all("rank" in each for each in seeds)

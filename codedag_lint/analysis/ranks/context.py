@@ -39,6 +39,9 @@ from codedag_lint.analysis.scopes import Binding, How, Scope, value_scope
 Evaluate = Callable[[ast.expr, Scope], Value]
 
 SPAWNERS = ("multiprocessing.spawn", "multiprocessing.start_processes", ".spawn.spawn")
+#: What Lightning passes to the methods of its subclasses.
+_HOOK_PARAMETERS = {"trainer": "Trainer", "pl_module": "LightningModule"}
+_NEVER_A_RANK = ("Tensor", "str", "float", "dtype", "device", "Parameter", "Size")
 _MAX_SOURCES = 12
 _RANK_WORDS = ("rank", "main", "master", "primary", "leader", "chief", "world", "gpu", "root")
 
@@ -74,6 +77,8 @@ def _parameter(binding: Binding, evaluate: Evaluate) -> Value:
     if name == self_name(function):
         of_class = is_decorated(function, "classmethod")
         return Value(thing=Function(function.parent) if of_class else instance_of(function.parent))
+    if binding.node.annotation and trees.last_name(binding.node.annotation) in _NEVER_A_RANK:
+        return UNKNOWN
     default = default_of(function, name)
     usual = evaluate(default, function.parent) if default else UNKNOWN
     found = list(_spawned_with(function, name, evaluate))
@@ -82,6 +87,9 @@ def _parameter(binding: Binding, evaluate: Evaluate) -> Value:
         hidden = UNKNOWN if has_unpacking(call) else usual
         found.append(evaluate(argument, scope) if argument else hidden)
     value = joined(found) if found else usual
+    if not found and name in _HOOK_PARAMETERS and function.parent.is_class:
+        is_hook = instance_of(function.parent).type_name
+        value = Value(thing=Object(None, _HOOK_PARAMETERS[name])) if is_hook else value
     if value.thing is None and binding.node.annotation:
         return value._replace(thing=_annotated(binding.node.annotation, function.parent))
     return value
@@ -116,16 +124,23 @@ def started(call: ast.Call, scope: Scope) -> tuple[ast.expr, list[ast.expr | Non
 
 
 def _spawned_with(function: Scope, name: str, evaluate: Evaluate) -> Iterator[Value]:
-    module, own = function.module, positional_names(function)[is_method(function) :]
-    if name not in own or not function.name.isidentifier():
-        return
-    for each in (module, *modules_mentioning(module, function.name, "multiprocessing")):
+    own = positional_names(function)[is_method(function) :]
+    for arguments, scope in _starts(function) if name in own else ():
+        for argument in arguments[own.index(name) :][:1]:
+            yield evaluate(argument, scope) if argument else OWN_INDEX
+
+
+@per_scope
+def _starts(function: Scope) -> list[tuple[list[ast.expr | None], Scope]]:
+    module, found = function.module, []
+    others = modules_mentioning(module, function.name, module.path.stem, "multiprocessing")
+    for each in (module, *others) if not is_method(function) else (module,):
         for starter in ("spawn", "start_processes", "Process"):
             for call, scope in calls_named(starter, each):
                 target, arguments = started(call, scope) or (None, [])
                 if target and function in names.meanings(target, scope):
-                    for argument in arguments[own.index(name) :][:1]:
-                        yield evaluate(argument, scope) if argument else OWN_INDEX
+                    found.append((arguments, scope))
+    return found
 
 
 def stored(cls: Scope, name: str, evaluate: Evaluate) -> Value | None:
@@ -173,6 +188,7 @@ def _by_convention(key: tuple[str, str, Evaluate], module_scope: Scope) -> Value
     for each in (module, *others):
         stores = _attribute_stores(each.scope).get((owner, name), ())
         found += [evaluate(value, scope) for value, scope in stores[:_MAX_SOURCES]]
+        found += [evaluate(*default) for default in _flag_defaults(each.scope).get(name, ())]
         # Launchers pass this flag.
         if name == "local_rank" and any(
             f in each.source.text for f in ("-local_rank", "-local-rank")
@@ -195,6 +211,17 @@ def _attribute_stores(module_scope: Scope) -> dict[tuple[str, str], list[tuple[a
             elif isinstance(target, ast.Attribute) and trees.last_name(target.value) != "self":
                 key = (trees.last_name(target.value), target.attr)
                 table.setdefault(key, []).append((value, scope))
+    return table
+
+
+@per_scope
+def _flag_defaults(module_scope: Scope) -> dict[str, list[tuple[ast.expr, Scope]]]:
+    table: dict[str, list[tuple[ast.expr, Scope]]] = {}
+    for call, scope in calls_named("add_argument", module_scope.module):
+        default = by_name(call, ()).get("default")
+        for flag in call.args if default else ():
+            name = str(getattr(flag, "value", "")).lstrip("-").replace("-", "_")
+            table.setdefault(name, []).append((default or flag, scope))
     return table
 
 

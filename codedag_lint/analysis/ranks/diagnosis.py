@@ -64,6 +64,9 @@ def _is_certain(event: Event) -> bool:
     guard = event.guard
     if guard is None or not worlds.splits(event.mask, (event.members or ALL) & LARGE):
         return False
+    is_optional = any(isinstance(each, tuple) for each in event.conditions)
+    if guard.exit and is_optional and Mark.GUESS in guard.marks and not guard.on_data:
+        return False  # The test for leaving and the test for calling may well exclude each other.
     if event.members is not None:
         return not (guard.on_data and event.kind is Kind.BUFFERS)
     if not event.group_text:

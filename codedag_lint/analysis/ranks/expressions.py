@@ -18,6 +18,7 @@ from codedag_lint.analysis.ranks.values import (
     computed,
     constant,
     joined,
+    merged,
     sequence,
 )
 from codedag_lint.analysis.ranks.worlds import UNSURE
@@ -166,7 +167,7 @@ class Expressions(State):
         first = node.generators[0]
         source, start = self.value(first.iter), len(self.events)
         saved, outer = dict(self.variables), self.scope
-        self.scope = outer.children[node]
+        self.scope, dealt, self.dealt = outer.children[node], self.dealt, False
         marks = source.marks & (Mark.RAGGED | Mark.WORLD | Mark.UNORDERED)
         shape = source.shape if len(node.generators) == 1 and not first.ifs else None
         with self.restoring():
@@ -179,12 +180,18 @@ class Expressions(State):
                     marks |= Mark.RAGGED if Mark.VARIES in ways.marks else Mark.NONE
                     self.enter(ways, True)
             result = self.value(node.value if isinstance(node, ast.DictComp) else node.elt)
-        self.scope, self.variables = outer, saved
+        marks |= Mark.RAGGED if self.is_uneven_deal(source) else Mark.NONE
+        self.scope, self.variables, self.dealt = outer, saved, dealt
         self.repeated(first.iter, first.iter, source, start)
         if isinstance(node, ast.SetComp) and Mark.COUNTER not in result.marks:
             marks |= Mark.UNORDERED
         marks |= result.marks & Mark.VARIES
         return Value(None, marks, shape, fields=((ITEM, result.pruned(2)),))
+
+    def is_uneven_deal(self, items: Value) -> bool:
+        count = Value(items.lengths).constant
+        is_even = Mark.WORLD in items.marks or (isinstance(count, int) and count % 2 == 0)
+        return self.dealt and not is_even and not self.fitted
 
     def assign(self, target: ast.expr, value: Value) -> None:
         match target:
@@ -205,6 +212,10 @@ class Expressions(State):
             case ast.Starred(inner):
                 self.assign(inner, UNKNOWN)
             case ast.Attribute(owner, name):
+                if self.guards and not self.guards[0].on_data:
+                    # The other ranks keep a value that this run may never have read.
+                    others = worlds.ALL & ~self.active
+                    value = merged(value, self.active, self.held(target), others, trusting=True)
                 self.update(owner, self.held(owner).with_field(name, value.soft))
             case ast.Subscript(owner, index):
                 self._assign_item(owner, self.value(index), value)

@@ -54,11 +54,13 @@ def instance_of(cls: Scope) -> Object:
 
 def library_member(owner: Value, name: str) -> Value | None:
     thing = owner.thing
-    if not isinstance(thing, Object) or name in thing.off:
+    if not isinstance(thing, Object):
         return None
     row = libraries().types.get(thing.type_name, {}).get(name)
     if row is None:
         return None
+    if name in thing.off:
+        row = row._replace(role="", backward=row.backward and "group" not in thing.off)
     # Whether it is a property or a method, the value that stands for it serves as both.
     member = Library(f"{thing.type_name}.{name}", row, owner._replace(fields=()))
     if row.role in NUMBERS:
@@ -80,13 +82,13 @@ def library_call(state: Expressions, node: ast.Call, callee: Library, given: Giv
     first = given.positional[0] if given.positional else UNKNOWN
     if row.role in NUMBERS:
         return NUMBERS[row.role] if not given.everything else UNKNOWN
-    if row.role in _MANAGERS:
+    if row.role in _MANAGERS and _applies(row, callee, given):
         return Value(thing=Manager(role=row.role))
     if row.role.startswith("only-"):
         is_function = isinstance(first.thing, Function)
         return Value(thing=replace(first.thing, only=row.role)) if is_function else UNKNOWN
     is_call = callee.name.endswith(CALL)
-    if row.role and _applies(row, callee, given):
+    if row.role in ("collective", "barrier") and _applies(row, callee, given):
         state.emit(_event(state, node, callee, given))
         for argument in (
             node.args if "broadcast" in callee.name or "all_reduce" in callee.name else ()
@@ -99,15 +101,15 @@ def library_call(state: Expressions, node: ast.Call, callee: Library, given: Giv
     if row.marks and node.args:
         state.update(node.args[0], result)
     if row.gives and isinstance(state.scope.parents.get(node), ast.Assign):
-        return _unpacked(result, state.scope.parents[node], given)
+        return _unpacked(result, state.scope.parents[node])
     return result
 
 
-def _unpacked(result: Value, statement: ast.AST, given: Given) -> Value:
-    """`model, optimizer, loader = prepare(...)`: the first is wrapped, and a loader is sharded."""
+def _unpacked(result: Value, statement: ast.AST) -> Value:
+    """`model, optimizer, loader = prepare(...)`: whichever of them is then called is the model."""
     match statement:
         case ast.Assign([ast.Tuple(targets)]):
-            return sequence([result, *(UNKNOWN for _ in targets[1:])])
+            return sequence([result] * len(targets))
     return result
 
 
@@ -155,7 +157,8 @@ def _made(row: Behaviour, callee: Library, given: Given, first: Value) -> Value:
         for member in members
     }
     groups = [value for key, value in given.keywords if key.endswith(("group", "mesh"))]
-    if any(members_of(each) != worlds.ALL for each in groups):
+    meshes = [each for each in groups if getattr(each.thing, "type_name", "") == "DeviceMesh"]
+    if any(members_of(each) != worlds.ALL for each in groups if each not in meshes):
         off.add("group")
     inner = first.thing if isinstance(first.thing, Object) else Object()
     has_buffers = inner.has_buffers or (

@@ -90,7 +90,9 @@ class Lookup(Expressions):
     def member(self, owner: Value, node: ast.Attribute) -> Value:
         name, owner = node.attr, implicit.as_object(owner)
         if known := owner.field(name):
-            return known
+            is_number = name.endswith("rank") and known.firm == UNKNOWN and owner.thing is None
+            usual = is_number and context.by_convention(node, self.scope, type(self).evaluate)
+            return usual if usual and usual.by_rank else known
         thing = owner.thing
         if isinstance(thing, Library) and thing.receiver is None:
             return self._external(f"{thing.name}.{name}")

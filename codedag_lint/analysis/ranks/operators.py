@@ -90,6 +90,8 @@ def binary(op: ast.operator, left: Value, right: Value) -> Value:
     result = computed(_BINARY.get(type(op), lambda *_: UNSURE), left, right)
     if result.lanes is not None:
         return result
+    if isinstance(op, ast.Mod) and Mark.COUNTER in left.marks:
+        return Value(marks=Mark.COUNTER | Mark.DEALT)
     if isinstance(op, ast.Mod) and is_rank(left) and not right.varies:
         return Value(worlds.LOCAL, Mark.GUESS)  # the rank within a node, a stage or a group
     return elementwise(left, right).marked((left.marks | right.marks) & Mark.UNORDERED)
@@ -104,6 +106,8 @@ def compared(op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(op, ast.Is | ast.IsNot):
         return UNKNOWN
     for rank, other in ((left, right), (right, left)):
+        if is_rank(rank) and Mark.DEALT in other.marks:
+            return Value(marks=Mark.DEALT)
         picks = isinstance(op, ast.Eq | ast.NotEq) and Mark.COUNTER not in other.marks
         among = isinstance(op, ast.In | ast.NotIn) and rank is left
         if is_rank(rank) and other.lanes is None and (picks or among) and not other.marks & DATA:
@@ -144,7 +148,8 @@ def item(container: Value) -> Value:
         return container.field(ITEM) or VARYING
     known = [value for key, value in container.fields if key == ITEM or isinstance(key, int)]
     if known:
-        return joined(known).soft.marked(container.marks & Mark.VARIES)
+        found = joined(known).soft.marked(container.marks & Mark.VARIES)
+        return found._replace(graph=found.graph or container.graph)
     return Value(marks=container.marks & Mark.VARIES, graph=container.graph)
 
 

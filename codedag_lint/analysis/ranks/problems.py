@@ -14,7 +14,7 @@ from codedag_lint.analysis.ranks.messages import deadlocks
 from codedag_lint.analysis.ranks.running import Run, summary
 from codedag_lint.analysis.ranks.things import Function, Given
 from codedag_lint.analysis.ranks.values import UNKNOWN
-from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.scopes import How, Scope
 
 _MAX_LEVELS = 4
 _MAX_CALLERS = 8
@@ -31,7 +31,10 @@ def _alone(scope: Scope) -> Summary:
     """With the parameters that its callers suggest, and through its decorators."""
     is_manager = is_decorated(scope, "contextmanager", "asynccontextmanager")
     if not scope.decorators or scope.parent is None or is_manager:
-        return summary(scope, {}, frozenset()) or Summary()
+        # The others are looked up when they are read, and many never are.
+        rebound = [each[0] for each in scope.bindings.values() if len(each) > 1]
+        known = {e.name: context.bound(e, Run.evaluate) for e in rebound if e.how is How.PARAMETER}
+        return summary(scope, known, frozenset()) or Summary()
     run = Run(scope.parent, {})
     own = [scope.bindings[name][0] for name in positional_names(scope)]
     given = Given(tuple(context.bound(each, Run.evaluate) for each in own), complete=False)

@@ -70,3 +70,7 @@ def _reaches_ranks(function: Scope, _scope: Scope) -> bool:
 
 def reaches_ranks(function: Scope) -> bool:
     return _reaches_ranks(function, function)
+
+
+def names_ranks(definition: Scope) -> bool:
+    return _names_ranks(definition, definition)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from codedag_lint.analysis.memo import remembered
 from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.events import Event, Guard, Kind, Problem, Site
 from codedag_lint.analysis.ranks.values import PROVENANCE, Mark, Value, merged
@@ -29,7 +30,13 @@ class Ways(NamedTuple):
 
     @property
     def trusting(self) -> bool:
-        return self.true != self.false or any(w in self.test.text.lower() for w in _ABOUT_THE_JOB)
+        return self.true != self.false or _is_about_the_job(self.test.node, self.test.scope)
+
+
+@remembered(False)
+def _is_about_the_job(test: ast.expr | ast.stmt, scope: Scope) -> bool:
+    text = Site(test, scope).text.lower()
+    return any(word in text for word in _ABOUT_THE_JOB)
 
 
 class State(ABC):
@@ -45,6 +52,8 @@ class State(ABC):
         self.exits: list[Guard] = []
         #: The innermost loop or test around the present code that does not part the ranks.
         self.condition: object = None
+        #: Whether a test has dealt out the items of the present loop among the ranks.
+        self.dealt = False
         #: The roles of the context managers around it.
         self.within: frozenset[str] = frozenset()
 
@@ -68,6 +77,7 @@ class State(ABC):
         first = worlds.leaders(active)
         if (value.varies or value.ragged) and active == ALL:
             return Ways(first, active & ~first, site, Mark.VARIES | Mark.GUESS)
+        self.dealt |= value.marks == Mark.DEALT
         return Ways(active, active, site, Mark.NONE)
 
     def enter(self, ways: Ways, outcome: bool) -> None:
@@ -117,7 +127,8 @@ def met(
     """The variables where two ways from a test meet."""
     if not first_mask or not second_mask:
         return first if first_mask else second
-    result = second | first
+    # Where one way left a name unbound, it may still mean a global.
+    result = {n: v if n in first and n in second else v.soft for n, v in (second | first).items()}
     for name, one in first.items():
         other = second.get(name)
         if other is not None and other is not one:

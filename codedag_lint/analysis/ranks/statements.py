@@ -151,6 +151,7 @@ class Statements(Calls):
         events, problems, exits = len(self.events), len(self.problems), len(self.exits)
         jumps, before = self._jumps, dict(self.variables)
         self._loop_depth += 1
+        dealt, self.dealt = self.dealt, False
         ways = self._turn(node, items)
         # A second turn shows what the first leaves to the next: ranks gone, and values apart.
         self.exits[exits:] = [e for e in self.exits[exits:] if not _is(e, ast.Continue)]
@@ -162,6 +163,9 @@ class Statements(Calls):
             ways = self._turn(node, items)
         self._loop_depth -= 1
         self._jumps = jumps
+        if self.is_uneven_deal(items) and _is_one_choice(node):
+            items = Value(marks=Mark.RAGGED)
+        self.dealt = dealt
         self.exits[exits:] = [e for e in self.exits[exits:] if not _is(e, ast.Continue, ast.Break)]
         if ways and any(worlds.splits(mask, self.active) for mask in (ways.true, ways.false)):
             items = Value(marks=Mark.RAGGED)
@@ -265,6 +269,14 @@ class Statements(Calls):
 
 def _is(guard: Guard, *kinds: type) -> bool:
     return guard.exit is not None and isinstance(guard.exit.node, kinds)
+
+
+def _is_one_choice(loop: ast.For | ast.AsyncFor | ast.While) -> bool:
+    """Whether the first test decides if a turn does anything."""
+    first = loop.body[0]
+    if not isinstance(first, ast.If) or first.orelse or "%" not in ast.unparse(first.test):
+        return False
+    return len(loop.body) == 1 or isinstance(first.body[0], ast.Continue)
 
 
 def _is_apart(value: Value) -> bool:

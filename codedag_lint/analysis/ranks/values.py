@@ -31,6 +31,8 @@ class Mark(Flag):
     VARIES = auto()
     #: So does its length.
     RAGGED = auto()
+    #: A test that deals out a loop's items, as in `index % world_size == rank`.
+    DEALT = auto()
     #: A set: its order depends on the process's hash seed.
     UNORDERED = auto()
 
@@ -194,13 +196,13 @@ def merged(first: Value, first_mask: int, second: Value, second_mask: int, trust
         if one and other:
             fields.append((key, merged(one, first_mask, other, second_mask, trusting)))
         elif only := one or other:
-            fields.append((key, UNKNOWN if parted and only.lanes else only.soft))
+            fields.append((key, only.soft))
     return Value(
         lanes,
         marks,
         _chosen(first.shape, first_mask, second.shape, second_mask),
         _chosen(first.dtype, first_mask, second.dtype, second_mask),
-        _thing(first.thing, second.thing),
+        _thing(_as_group(first, second), _as_group(second, first)),
         tuple(fields),
         first.graph or second.graph,
     )
@@ -234,6 +236,12 @@ def _either(first: Value, second: Value, trusting: bool) -> tuple[Lanes | None, 
     if first.lanes and second.lanes:
         return min(first.lanes, second.lanes, key=any), shared | Mark.SOFT
     return None, shared
+
+
+def _as_group(value: Value, other: Value) -> Any:
+    """Beside a group, None is the default one."""
+    is_default = isinstance(other.thing, Group) and value.lanes == (None,) * COUNT
+    return Group(ALL) if is_default and value.thing is None else value.thing
 
 
 def _thing(first: Any, second: Any) -> Any:

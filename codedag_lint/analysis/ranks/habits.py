@@ -1,0 +1,34 @@
+"""What a program visibly does to keep its ranks alike."""
+
+import ast
+
+from codedag_lint.analysis import trees
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.scopes import Scope
+
+
+@per_scope
+def takes_remainder(scope: Scope) -> bool:
+    """`len(data) % n`: the function checks, pads or trims what it shares out."""
+    remainders = [node.left for node in scope.nodes(ast.BinOp) if isinstance(node.op, ast.Mod)]
+    return any(isinstance(e, ast.Call) and trees.last_name(e.func) == "len" for e in remainders)
+
+
+@per_scope
+def _seeds_by_rank(module_scope: Scope) -> bool:
+    source = module_scope.module.source
+    seeds = [
+        source.segment(call).lower()
+        for scope in module_scope.module.scopes
+        for call in scope.nodes(ast.Call)
+        if "seed" in trees.last_name(call.func) and call.args
+    ]
+    return bool(seeds) and all("rank" in each for each in seeds)
+
+
+def may_be_seeded_alike(scope: Scope) -> bool:
+    """A library's generators may have been seeded by its user. A script's seeds are in sight."""
+    text = scope.module.source.text
+    if scope.host.parent is not None and "__main__" not in text:
+        return True
+    return "seed" in text and not _seeds_by_rank(scope.module.scope)

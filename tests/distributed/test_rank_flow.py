@@ -1,0 +1,333 @@
+"""Idioms that need no ranks to run. A line that ends in `# CDLnnn` has that finding."""
+
+import re
+import textwrap
+
+import pytest
+
+HEAD = """
+import os, sys, time, random, functools, contextlib, torch, torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel as DDP
+rank, size = dist.get_rank(), dist.get_world_size()
+"""
+
+CASES = {
+    "short circuit": "rank == 0 and dist.barrier()  # CDL201",
+    "conditional expression": "x = dist.barrier() if rank else None  # CDL201",
+    "under a further test": "if rank == 0 and step % 9 == 0:\n    dist.barrier()  # CDL201",
+    "may hold on every rank": "if rank == 0 or sharded:\n    dist.barrier()",
+    "flag that may hold on every rank": """
+        def f(sharded):
+            saves = True if sharded else rank == 0
+            if saves:
+                dist.barrier()
+    """,
+    "a root that is not known": "if rank == root:\n    dist.barrier()  # CDL201",
+    "each rank in turn": """
+        for turn in range(size):
+            if turn == rank:
+                dist.broadcast(x, turn)
+            else:
+                dist.broadcast(y, turn)
+    """,
+    "object that only rank 0 has": """
+        writer = Writer() if rank == 0 else None
+        if writer is not None:
+            dist.all_reduce(x)  # CDL201
+    """,
+    "a program for two ranks": """
+        if rank == 0:
+            dist.barrier()
+        elif rank == 1:
+            dist.barrier()
+    """,
+    "one call too many": """
+        if rank == 0:
+            dist.all_reduce(x)
+            dist.all_reduce(y)  # CDL201
+        else:
+            dist.all_reduce(x)
+    """,
+    "alternatives on one side": """
+        if rank == 0:
+            if cached:
+                dist.broadcast(x, 0)
+            else:
+                dist.broadcast(y, 0)
+        else:
+            dist.broadcast(z, 0)
+    """,
+    "the other side is out of sight": """
+        if rank == 0:
+            dist.broadcast(x, 0)
+        else:
+            comm.bcast(x)
+    """,
+    "halves in two functions": """
+        def wait():
+            if rank != 0:
+                dist.barrier()
+        def release():
+            if rank == 0:
+                dist.barrier()
+        def main():
+            wait()
+            release()
+    """,
+    "only one half is called": """
+        def release():
+            if rank == 0:
+                dist.barrier()  # CDL201
+        release()
+    """,
+    "a caller turns it off": """
+        def score(x, sync=True):
+            if sync:
+                dist.all_reduce(x)
+        if rank == 0:
+            score(x, sync=False)
+    """,
+    "a guard that is passed in": """
+        def save(is_main):
+            if is_main:
+                dist.barrier()  # CDL201
+        save(rank == 0)
+    """,
+    "a failure ends the job": """
+        if rank == 0 and bad:
+            sys.exit(1)
+        if rank > 5:
+            raise OSError
+        dist.barrier()
+    """,
+    "a clean exit": "if rank != 0:\n    sys.exit(0)  # CDL203\ndist.barrier()",
+    "an exit with nothing after it": """
+        dist.barrier()
+        if rank != 0:
+            sys.exit()
+        dist.destroy_process_group()
+    """,
+    "decided in another method": """
+        class Trainer:
+            def __init__(self):
+                self.stop = False
+            def check(self):
+                if dist.get_rank() == 0:
+                    self.stop = worse()
+            def fit(self):
+                for _ in range(9):
+                    dist.barrier()
+                    self.check()
+                    if self.stop:
+                        break  # CDL203
+    """,
+    "made uniform by a helper": """
+        def agree(flag):
+            dist.all_reduce(flag.view(-1))
+        model = DDP(net)
+        for batch in batches:
+            loss = model(batch)
+            bad = loss.isnan().float()
+            if distributed:
+                agree(bad)
+            if bad:
+                continue
+            loss.backward()
+    """,
+    "made uniform by a helper out of sight": """
+        flag = torch.tensor(rank)
+        comm.allreduce(flag)
+        if flag:
+            dist.barrier()
+    """,
+    "a device is not data": """
+        x = torch.ones(2, device=rank % 4).to(rank % 4)
+        if x.sum() > 0:
+            dist.barrier()
+    """,
+    "nor is a shape": """
+        out = DDP(net)(x)
+        if out.shape[0] > 1 and out is not None:
+            dist.barrier()
+    """,
+    "the clock": """
+        start = time.time()
+        while time.time() - start < 9:  # CDL205
+            dist.barrier()
+    """,
+    "unseeded draw": "if random.random() < 0.5:\n    dist.barrier()  # CDL204",
+    "seeded draw": "random.seed(0)\nif random.random() < 0.5:\n    dist.barrier()",
+    "no_sync": """
+        model = DDP(net)
+        if rank == 0:
+            with model.no_sync():
+                model(x).backward()
+    """,
+    "DDP without buffers": "model = DDP(torch.nn.Linear(1, 1))\nif rank == 0:\n    model(x)",
+    "DDP that does not broadcast them": """
+        model = DDP(torch.nn.BatchNorm1d(1), broadcast_buffers=False)
+        if rank == 0:
+            loss = model(x)
+            loss.backward()  # CDL202
+    """,
+    "an even shard": "for x in torch.ones(8)[rank::size]:\n    dist.all_reduce(x)",
+    "a checked shard": """
+        assert len(data) % size == 0
+        for x in data[rank::size]:
+            dist.barrier()
+    """,
+    "dealt by index": """
+        for index, x in enumerate(data):  # CDL205
+            if index % size != rank:
+                continue
+            dist.all_reduce(x)
+    """,
+    "a set of numbers": "for n in set(range(4)):\n    dist.all_reduce(x[n])",
+    "inside a leader-first block": """
+        @contextlib.contextmanager
+        def first():
+            if rank:
+                dist.barrier()
+            yield
+            if not rank:
+                dist.barrier()
+        with first():
+            dist.all_reduce(x)  # CDL206
+    """,
+    "different operators": """
+        op = dist.ReduceOp.MAX if rank == 0 else dist.ReduceOp.SUM
+        dist.all_reduce(x, op)  # CDL207
+    """,
+    "different types": """
+        x = torch.ones(1, dtype=torch.long) if rank == 0 else torch.ones(1, dtype=torch.float)
+        dist.broadcast(x, 0)  # CDL207
+    """,
+    "a list sized for each rank": """
+        parts = [torch.empty(n) for n in sizes]
+        dist.all_gather(parts, torch.ones(rank + 1))
+    """,
+    "a member is missing from a subgroup": """
+        pair = dist.new_group([0, 1])
+        if rank == 0:
+            dist.barrier(pair)  # CDL201
+    """,
+    "a subgroup that is not known": """
+        g = dist.new_group(pick())
+        if rank == 0:
+            dist.barrier(g)
+    """,
+    "a pipeline": """
+        if rank > 0:
+            dist.recv(x, rank - 1)
+        if rank < size - 1:
+            dist.send(x, rank + 1)
+    """,
+    "nobody receives": "if rank == 0:\n    dist.send(x, 1)  # CDL209",
+    "a barrier between send and receive": """
+        if rank == 0:
+            dist.send(x, 1)  # CDL209
+        dist.barrier()
+        if rank == 1:
+            dist.recv(x, 0)
+    """,
+    "a device within the node": "torch.cuda.set_device(rank % torch.cuda.device_count())",
+    "Accelerate": """
+        from accelerate import Accelerator
+        accelerator = Accelerator()
+        model, loader = accelerator.prepare(net, data)
+        with accelerator.main_process_first():
+            prepare()
+        for batch in loader:
+            loss = model(batch).loss
+            if loss.isnan():
+                continue  # CDL204
+            accelerator.backward(loss)
+        if accelerator.is_main_process:
+            accelerator.gather(loss)  # CDL202
+    """,
+    "Lightning": """
+        import lightning as L
+        from lightning.pytorch.utilities import rank_zero_only
+        class Net(L.LightningModule):
+            def on_validation_epoch_end(self):
+                if self.trainer.is_global_zero:
+                    self.log("a", 1)
+                    self.log("b", 1, sync_dist=True, rank_zero_only=True)
+                    self.log("c", 1, sync_dist=True)  # CDL202
+            @rank_zero_only
+            def report(self):
+                self.all_gather(1)  # CDL202
+        class Saver(L.Callback):
+            def on_train_end(self, trainer, pl_module):
+                if trainer.global_rank == 0:
+                    trainer.save_checkpoint("a")  # CDL202
+    """,
+    "torchmetrics": """
+        import torchmetrics
+        shared = torchmetrics.MeanMetric()
+        own = torchmetrics.MeanMetric(sync_on_compute=False)
+        if rank == 0:
+            own.compute()
+            shared.compute()  # CDL202
+    """,
+    "DeepSpeed": """
+        import deepspeed
+        engine, *_ = deepspeed.initialize(model=net)
+        if engine.global_rank == 0:
+            engine.save_checkpoint("a")  # CDL202
+    """,
+    "recursion": """
+        def f(n):
+            dist.barrier()
+            return f(n - 1) + g(n)
+        def g(n): return f(n)
+        f(rank)
+    """,
+    "hundreds of branches": "if a == 0:\n    pass\n"
+    + "".join(f"elif a == {n}:\n    dist.barrier()\n" for n in range(600))
+    + "if rank == 0:\n    dist.all_reduce(x)  # CDL201",
+    "calls that double": "def f0(): dist.barrier()\n"
+    + "".join(f"def f{n + 1}(): f{n}(); f{n}()\n" for n in range(60))
+    + "if rank == 0:\n    f5()  # CDL201",
+}
+
+
+def check(lint, text, **others):
+    lines = enumerate(text.splitlines(), 1)
+    expected = [(row, mark[1]) for row, line in lines if (mark := re.search(r"# (CDL\d+)$", line))]
+    findings = lint({"main.py": text.encode(), **others}, "--select", "CDL20,CDL210,CDL218,CDL219")
+    assert [(each["location"]["row"], each["code"]) for each in findings] == expected
+    return findings
+
+
+@pytest.mark.parametrize("code", CASES.values(), ids=CASES)
+def test_idiom(lint, code):
+    check(lint, HEAD + textwrap.dedent(code))
+
+
+def test_a_finding_names_the_guard_the_ranks_and_the_path(lint):
+    helpers = "import torch.distributed as d\ndef outer(): inner()\ndef inner(): d.barrier()"
+    text = HEAD + "import util\nif rank != 0:\n    util.outer()  # CDL201"
+    (finding,) = check(lint, text, **{"util.py": helpers})
+    assert finding["message"].startswith("Every rank but 0 reaches `barrier`, under `rank != 0`")
+    assert [(each["filename"], each["message"]) for each in finding["related"]] == [
+        ("main.py", "This test parts every rank but 0 from rank 0"),
+        ("util.py", "This calls `inner`"),
+        ("util.py", "`barrier` is here"),
+    ]
+
+
+def test_wrappers_from_the_config(lint):
+    config = '[tool.codedag-lint.distributed]\n"ext.share" = "collective"\next.leads = "main"'
+    text = "import ext\nif ext.leads():\n    ext.share(1)"
+    check(lint, text)
+    check(lint, f"{text}  # CDL201", **{"pyproject.toml": config})
+
+
+def test_editing_a_helper_changes_the_cached_findings_of_its_users(tree, reported):
+    helper = "import torch.distributed as dist\ndef report(): {}\n"
+    main = f"{HEAD}from util import report\nif rank == 0:\n    report()\n"
+    tree({"pyproject.toml": "", "main.py": main, "util.py": helper.format("print(1)")})
+    assert reported() == []
+    tree({"util.py": helper.format("dist.barrier()")})
+    assert reported() == ["main.py:6:CDL201"]
