@@ -28,6 +28,7 @@ def _spec(source: str, row: dict[str, Any]) -> OpSpec:
     fields["variants"] = tuple(map(_variant, row.get("variants", ())))
     for key in ("parameters", "inputs"):
         fields[key] = tuple(row.get(key, ()))
+    fields["kernel"] = row.get("kernel", "").replace("*", source.rpartition(".")[2])
     fields.setdefault("priority", _priority(row))
     return OpSpec(source, **fields)
 

@@ -1,21 +1,26 @@
-"""Turns a table row into the function that rewritten code calls.
+"""Turns a declaration into the function that rewritten code calls.
 
 This is the whole path of a call that falls back for want of a device, so it is kept short and
 imports no numeric library.
 """
 
-import sys
-from collections.abc import Callable
-from importlib import import_module
-from typing import Any
+from typing import Any, Protocol, cast
 
-from . import _devices, _kept, _stats
+from . import _devices, _kept, _namespaces, _reasons, _stats
+from ._originals import Original
 from ._reasons import Declined
-from ._spec import EXACT, Spec, Variant
+from ._spec import EXACT, Options, Spec, Variant
 
-#: Every operation, by the original's dotted name.
+
+class Operation(Protocol):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    def batched(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+#: The operations declared so far, by the original's dotted name.
 SPECS: dict[str, Spec] = {}
-_functions: dict[str, Callable[..., Any]] = {}
+_functions: dict[str, Operation] = {}
 
 #: Tests turn this off, so that the original cannot hide a kernel that declines or fails.
 fall_back = True
@@ -27,6 +32,8 @@ def operation(
     parameters: str,
     *,
     inputs: str = "",
+    accepts: str = "",
+    creates: bool = False,
     variants: tuple[Variant, ...] = EXACT,
     writes: str = "",
     in_place: bool = False,
@@ -34,14 +41,22 @@ def operation(
     mode: str = "",
     default_mode: str = "",
     mode_flags: int = 0,
-) -> Callable[..., Any]:
-    """Declare an operation. `Spec` describes the fields; `inputs` defaults to the first one."""
+    vectorised: bool = False,
+    checked: bool = True,
+    numpy_device: bool = False,
+) -> Operation:
+    """Declare an operation. `Spec` describes most fields.
+
+    `inputs` defaults to the first parameter, or to none if the function `creates` an array.
+    `numpy_device` says that the original has NumPy's own `device` keyword.
+    """
     names = tuple(parameters.split())
     spec = SPECS[source] = Spec(
         source,
         implementation,
         names,
-        tuple(inputs.split()) or names[:1],
+        () if creates else tuple(inputs.split()) or names[:1],
+        tuple(accepts.split()) or ("pillow" if source.startswith("PIL.") else "array",),
         variants,
         writes,
         in_place,
@@ -49,10 +64,20 @@ def operation(
         mode,
         default_mode,
         mode_flags,
+        vectorised,
+        checked,
     )
-    *_, namespace, name = source.split(".")
-    find_original = _method(name) if namespace == "ndarray" else _function(namespace, name)
-    is_operator = namespace == "operator"
+    find_original = Original(source).find
+    is_operator = spec.library == "operator"
+
+    def refusal(device: object, is_own: bool, keep: bool) -> tuple[str, str | None]:
+        """The device setting, and the reason for the original to run if one is known already."""
+        # NumPy's keyword has this one value, which asks for nothing but an ordinary array.
+        setting = _devices.setting(None if numpy_device and device == "cpu" else device)
+        if not is_own:
+            return setting, _reasons.PATCHED
+        reason = _devices.quick_refusal(setting)
+        return setting, _reasons.NOT_KEPT if creates and not (keep or reason) else reason
 
     def call(
         *args: Any,
@@ -62,16 +87,15 @@ def operation(
         approximate: bool = False,
         **kwargs: Any,
     ) -> Any:
-        original = find_original()
-        setting = _devices.setting(device)
-        reason = _devices.quick_refusal(setting)
+        original, is_own = find_original()
+        setting, reason = refusal(device, is_own, keep)
         if reason is None:
-            from ._attempt import Call, attempt
+            from ._attempt import attempt
+            from ._call import Call
 
+            options = Options(setting, keep, exact, approximate)
             try:
-                result = attempt(
-                    Call(spec, original, args, kwargs), setting, keep, exact, approximate
-                )
+                result = attempt(Call(spec, original, args, kwargs), options)
             except Declined as declined:
                 if not fall_back:
                     raise
@@ -91,36 +115,52 @@ def operation(
             return original(operands.pop(0), operands.pop())
         return original(*args, **kwargs)
 
-    # With its public name, the function can be pickled for a spawned worker.
-    call.__module__ = f"{__package__}.{namespace}"
-    call.__name__ = call.__qualname__ = name
-    call.__doc__ = f"`{source}({', '.join(names)})`, as a torch kernel where one applies."
-    _functions[source] = call
-    return call
+    def batched(
+        *args: Any,
+        keep: bool = False,
+        device: object = None,
+        exact: bool = False,
+        approximate: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """The same call for each item of an array, a tensor or a list."""
+        from . import _batched
+        from ._call import Call
 
-
-def find(source: str) -> Callable[..., Any] | None:
-    """The operation that stands for the original of this dotted name, if there is one."""
-    return _functions.get(source)
-
-
-def _function(module: str, name: str) -> Callable[[], Any]:
-    # Looked up at each call, because users patch these modules.
-    def find() -> Any:
+        original, is_own = find_original()
+        setting, reason = refusal(device, is_own, keep)
+        whole = Call(spec, original, args, kwargs)
+        name = _batched.parameter(whole)
         try:
-            return getattr(sys.modules[module], name)
-        except (KeyError, AttributeError):
-            # This also waits for an import that another thread has begun.
-            return getattr(import_module(module), name)
+            if reason is not None:
+                raise Declined(reason)
+            result = _batched.attempt(whole, name, Options(setting, keep, exact, approximate))
+        except Declined as declined:
+            if not fall_back:
+                raise
+            _stats.count(source, declined.reason)
+        else:
+            _stats.count(source, None)
+            return result
+        return _batched.loop(Call(spec, original, *_on_host(spec, args, kwargs)), name)
 
-    return find
+    # With their public names, the functions can be pickled for a spawned worker.
+    call.__module__ = batched.__module__ = _namespaces.namespace(source)
+    call.__name__ = call.__qualname__ = source.rpartition(".")[2]
+    batched.__qualname__ = f"{call.__name__}.batched"
+    call.__doc__ = f"`{source}({', '.join(names)})`, as a torch kernel where one applies."
+    vars(call)["batched"] = batched
+    _functions[source] = cast(Operation, call)
+    return _functions[source]
 
 
-def _method(name: str) -> Callable[[], Any]:
-    def method(receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return getattr(receiver, name)(*args, **kwargs)
-
-    return lambda: method
+def find(source: str) -> Operation | None:
+    """The operation that stands for the original of this dotted name, if there is one."""
+    *owner, _ = source.split(".")
+    is_public = owner and all(part.isidentifier() and part[0] != "_" for part in owner)
+    if is_public and source not in _functions:
+        _namespaces.load(_namespaces.namespace(source))
+    return _functions.get(source)
 
 
 def _on_host(

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
-    from ._array import Alias, Array
+    from ._array import Alias, Array, View
 
 #: Until a handle has been made, a fallback need not search its arguments for one.
 in_use = False
@@ -31,32 +31,33 @@ def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
 class _Memory:
     """What a handle shares with its views."""
 
-    __slots__ = ("on_host", "values")
+    __slots__ = ("dtype", "on_host", "shape", "values")
 
     def __init__(self, values: Array) -> None:
-        #: An `Array`, or the NumPy array that has replaced it.
+        #: An `Array`, or the host object that has replaced it.
         self.values: Any = values
         self.on_host = False
+        self.dtype, self.shape = values.dtype, values.shape
 
     def move_to_host(self, values: Array) -> None:
-        self.values, self.on_host = values.download(), True
+        if not self.on_host:
+            self.values, self.on_host = values.to_host(), True
 
 
 class KeptOnDevice:
-    __slots__ = ("_axes", "_memory")
+    __slots__ = ("_memory", "_views")
     _memory: _Memory
-    #: How this view is transposed.
-    _axes: tuple[int, ...] | None
+    #: The steps that lead from the memory to this view of it.
+    _views: tuple[View, ...]
 
-    def __init__(self, memory: _Memory, axes: tuple[int, ...] | None = None) -> None:
+    def __init__(self, memory: _Memory, views: tuple[View, ...] = ()) -> None:
         object.__setattr__(self, "_memory", memory)
-        object.__setattr__(self, "_axes", axes)
+        object.__setattr__(self, "_views", views)
 
     def __repr__(self) -> str:
         # Debuggers and tracebacks print locals, so this one use is allowed.
-        values = self._memory.values
-        shape = tuple(values.shape[axis] for axis in self._axes or range(len(values.shape)))
-        return f"<{values.dtype} array of shape {shape}, kept by keep=True>"
+        shape = self._views[-1].shape if self._views else self._memory.shape
+        return f"<{self._memory.dtype} array of shape {shape}, kept by keep=True>"
 
     # Otherwise `isinstance(value, np.ndarray)` would take the other branch in silence.
     __class__ = property(_refuse)
@@ -73,32 +74,49 @@ for _name in (*_OTHERS.split(), *_BINARY.split(), *(f"r{name}" for name in _BINA
     setattr(KeptOnDevice, f"__{_name}__", _refuse)
 
 
-def keep(array: Array) -> KeptOnDevice:
+def keep(array: Array) -> Any:
+    """A handle for the array. A scalar is never kept."""
     global in_use
+    if not array.shape:
+        return array.to_host()
     in_use = True
     return KeptOnDevice(_Memory(array))
 
 
 def content(handle: KeptOnDevice) -> Any:
-    """The handle's values as they are now: an `Array`, or a NumPy array."""
+    """The handle's values as they are now: an `Array`, or a host object."""
     values = handle._memory.values
-    return values if handle._axes is None else values.transpose(handle._axes)
+    for view in handle._views:
+        values = view.on_host(values) if handle._memory.on_host else values.view(view)
+    return values
 
 
 def follow(handle: KeptOnDevice, alias: Alias, *, on_device: bool) -> Any:
     """The result of a kernel that gave back `handle` itself, or a view of it."""
-    memory, axes = handle._memory, handle._axes
-    if alias.axes is not None:
-        axes = alias.axes if axes is None else tuple(axes[axis] for axis in alias.axes)
-        handle = KeptOnDevice(memory, axes)
-    values = alias.values
-    if axes is not None:
-        values = values.transpose(tuple(map(axes.index, range(len(axes)))))
+    memory = handle._memory
+    if alias.view is not None:
+        handle = KeptOnDevice(memory, (*handle._views, alias.view))
+    values = _overwritten(handle, alias.values) if alias.written else memory.values
     if on_device:
         memory.values = values
         return handle
     memory.move_to_host(values)
     return content(handle)
+
+
+def _overwritten(handle: KeptOnDevice, values: Array) -> Array:
+    """The handle's whole memory after a write of `values` through its views."""
+    import torch
+
+    if not handle._views:
+        return values
+    old: Array = handle._memory.values
+    index = torch.arange(old.size, dtype=torch.int64, device=values.device).reshape(old.shape)
+    for view in handle._views:
+        index = view.on_device(index)
+    flat = old.share().on(values.device).reshape(-1)
+    new = flat.scatter(0, index.reshape(-1), values.tensor.reshape(-1)).reshape(old.shape)
+    return type(old)(new, old.dtype, old.strides, old.form)
 
 
 def to_host(value: Any, *, shared: bool = False) -> Any:
@@ -109,9 +127,9 @@ def to_host(value: Any, *, shared: bool = False) -> Any:
     kind = type(value)
     if kind is KeptOnDevice:
         memory = value._memory
-        if shared and not memory.on_host:
+        if shared:
             memory.move_to_host(memory.values)
-        return content(value) if memory.on_host else content(value).download()
+        return content(value) if memory.on_host else content(value).to_host()
     if (kind is list or kind is tuple) and KeptOnDevice in map(type, value):
         return kind(
             to_host(item, shared=shared) if type(item) is KeptOnDevice else item for item in value

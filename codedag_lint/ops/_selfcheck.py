@@ -6,31 +6,38 @@ no call goes unchecked before the first check has passed.
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import _reasons
+from . import _forms, _reasons, _tolerance
 from ._array import Array, is_plain_array
 from ._reasons import Declined, require
-from ._spec import Parity
+
+if TYPE_CHECKING:
+    from ._call import Call
+    from ._parity import Mode
+    from ._tolerance import Tolerance
 
 #: A `close` result is within this share of the original's peak.
-CLOSE = 1e-5
+CLOSE = _tolerance.CLOSE.relative
 
 #: Tests of kernels turn this off, so that the check cannot hide a wrong kernel.
 enabled = True
 
 _schedules: dict[Hashable, Schedule] = {}
 #: Operations and modes that have failed, each with the schedule that found it.
-_failed: dict[tuple[str, int | None], Schedule] = {}
+_failed: dict[tuple[str, Mode], Schedule] = {}
 
 
 class Schedule:
-    def __init__(self, source: str, mode: int | None, original: object) -> None:
-        self.source = source
+    def __init__(self, call: Call, mode: Mode, tolerance: Tolerance, first: Array) -> None:
+        self.source = call.spec.source
+        self.original = call.original
         self.mode = mode
-        self.original = original
+        self.tolerance = tolerance
+        self.subject = f"{first.dtype} input on {first.device}"
         self.calls = 0
         self.next_check = 1
 
@@ -40,57 +47,67 @@ class Schedule:
         self.calls += 1
         return False
 
-    def judge(
-        self, actual: Any, expected: Any, parity: Parity, tolerance: float, inputs: list[Array]
-    ) -> None:
+    def judge(self, actual: Any, expected: Any, inputs: list[Array]) -> None:
         """Record the outcome of a check that was due. Declines on a mismatch."""
-        if not agrees(actual, expected, parity, tolerance):
+        if not agrees(actual, expected, self.tolerance):
             if _failed.setdefault((self.source, self.mode), self) is self:
                 warnings.warn(
                     f"codedag: the kernel for {self.source} disagrees with the installed library "
-                    f"on {inputs[0].dtype} input on {inputs[0].device}, so the original will run "
-                    "from now on. CODEDAG_DEVICE=off turns every kernel off.",
+                    f"on {self.subject}, so the original will run from now on. "
+                    "CODEDAG_DEVICE=off turns every kernel off.",
                     RuntimeWarning,
-                    stacklevel=5,
+                    stacklevel=_depth_of_caller(),
                 )
             raise Declined(_reasons.MISMATCH)
-        if not all(map(_is_constant, _bulk(inputs))):
+        if not inputs or not all(map(_is_constant, _bulk(inputs))):
             self.calls += 1
             self.next_check = 1 << self.calls.bit_length()
 
 
-def schedule(source: str, mode: int | None, original: object, inputs: list[Array]) -> Schedule:
+def _depth_of_caller() -> int:
+    depth = 1
+    while sys._getframe(depth).f_globals.get("__package__") == __package__:
+        depth += 1
+    return depth
+
+
+def schedule(call: Call, mode: Mode, tolerance: Tolerance, arrays: list[Array]) -> Schedule:
     """The schedule for this kind of call. Declines if the operation has failed in this mode."""
+    source = call.spec.source
     require((source, mode) not in _failed, _reasons.MISMATCH)
-    kinds = tuple((array.dtype, _channels(array)) for array in inputs)
-    key = (source, mode, kinds, inputs[0].device)
+    kinds = dict.fromkeys(
+        (array.dtype, _channels(array), getattr(array.form, "mode", array.kind), array.batch > 0)
+        for array in arrays
+    )
+    key = (source, mode, tuple(kinds), arrays[0].device)
     found = _schedules.get(key)
-    # Checks against a function that has since been patched say nothing of its replacement.
-    if found is None or found.original is not original:
-        found = _schedules[key] = Schedule(source, mode, original)
+    # Checks against a function that has since been replaced say nothing of its replacement.
+    if found is None or found.original != call.original:
+        found = _schedules[key] = Schedule(call, mode, tolerance, arrays[0])
     return found
 
 
-def agrees(actual: Any, expected: Any, parity: Parity, tolerance: float = 0) -> bool:
+def agrees(actual: Any, expected: Any, tolerance: Tolerance) -> bool:
     import numpy as np
 
+    if isinstance(actual, np.generic) and isinstance(expected, np.generic):
+        actual, expected = np.asarray(actual), np.asarray(expected)
     if type(actual) is not type(expected):
         return False
-    if isinstance(actual, tuple):
+    if isinstance(actual, list | tuple):
         return len(actual) == len(expected) and all(
-            agrees(ours, theirs, parity, tolerance)
-            for ours, theirs in zip(actual, expected, strict=True)
+            agrees(ours, theirs, tolerance) for ours, theirs in zip(actual, expected, strict=True)
         )
+    if _forms.is_pillow(actual):
+        ours, theirs = ((im.mode, im.info, im.getpalette(None)) for im in (actual, expected))
+        return ours == theirs and agrees(np.asarray(actual), np.asarray(expected), tolerance)
+    if _forms.is_tensor(actual):
+        return agrees(actual.numpy(), expected.numpy(), tolerance)
     if not is_plain_array(actual):
         return bool(actual == expected)
     if actual.shape != expected.shape or actual.dtype != expected.dtype:
         return False
-    with np.errstate(all="ignore"):
-        if parity == "exact":
-            return bool(np.array_equal(actual, expected, equal_nan=actual.dtype.kind == "f"))
-        wide = expected.astype(np.float64)
-        limit = tolerance if parity == "approximate" else CLOSE * np.abs(wide).max()
-        return bool(np.abs(actual - wide).max() <= limit < np.inf)
+    return tolerance.allows(actual, expected)
 
 
 def _channels(array: Array) -> int:

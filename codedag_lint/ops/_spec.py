@@ -1,4 +1,4 @@
-"""One row of the tables in `cv2.py`, `numpy.py`, `ndarray.py` and `operator.py`."""
+"""The declaration of one operation."""
 
 from typing import Literal, NamedTuple
 
@@ -8,14 +8,14 @@ PARITIES: tuple[Parity, ...] = ("exact", "close", "approximate", "none")
 
 
 class Variant(NamedTuple):
-    """A kernel's parity for integer and for float input."""
+    """A kernel's parity for integer input, and for float or complex input."""
 
     integer: Parity
     floating: Parity
-    #: Names of the library's constants, between spaces. Empty for an operation without modes.
+    #: Between spaces: names of the library's constants, `None`, or the strings that it takes.
     modes: str = ""
-    #: The largest absolute error of an approximate result.
-    tolerance: float = 0
+    #: How far an approximate result may be off, in the words that `_tolerance` reads.
+    tolerance: str = ""
 
 
 EXACT = (Variant("exact", "exact"),)
@@ -24,11 +24,13 @@ EXACT = (Variant("exact", "exact"),)
 class Spec(NamedTuple):
     #: The original's dotted name.
     source: str
-    #: `module.function` under `_kernels`.
+    #: `family.module.function` under `_kernels`.
     implementation: str
     parameters: tuple[str, ...]
-    #: The parameters that carry bulk data. `*name` takes a list of them.
+    #: The parameters that carry bulk data. `*name` takes a list of them. A creator has none.
     inputs: tuple[str, ...]
+    #: What an input may be: `array`, `pillow` or `tensor`.
+    accepts: tuple[str, ...]
     variants: tuple[Variant, ...]
     #: The parameter that the result is written to, if it is given.
     writes: str
@@ -41,7 +43,20 @@ class Spec(NamedTuple):
     default_mode: str
     #: The bits of the mode that are flags, each listed as a mode of its own.
     mode_flags: int
+    #: The kernel also takes a whole batch, as an `Array` whose `batch` is set.
+    vectorised: bool
+    #: False where the original's values are random or undefined, and cannot be compared.
+    checked: bool
 
     @property
     def library(self) -> str:
         return self.source.partition(".")[0]
+
+
+class Options(NamedTuple):
+    """The keywords that say how a call may run."""
+
+    setting: str
+    keep: bool
+    exact: bool
+    approximate: bool

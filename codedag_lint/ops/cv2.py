@@ -10,24 +10,26 @@ def _colour_codes(names: str) -> str:
 
 resize = _operation(
     "cv2.resize",
-    "resize.resize",
+    "opencv.resize.resize",
     "src dsize dst fx fy interpolation",
     writes="dst",
     mode="interpolation",
     default_mode="INTER_LINEAR",
+    vectorised=True,
     variants=(
         _Variant("exact", "exact", "INTER_NEAREST INTER_NEAREST_EXACT"),
         _Variant("exact", "close", "INTER_LINEAR INTER_LINEAR_EXACT INTER_AREA INTER_LANCZOS4"),
-        _Variant("approximate", "close", "INTER_CUBIC", tolerance=1),
+        _Variant("approximate", "close", "INTER_CUBIC", tolerance="1 grey level"),
     ),
 )
 cvtColor = _operation(
     "cv2.cvtColor",
-    "colour.cvtColor",
+    "opencv.colour.cvtColor",
     "src code dst dstCn hint",
     writes="dst",
     in_place=True,
     mode="code",
+    vectorised=True,
     variants=(
         _Variant(
             "exact",
@@ -46,39 +48,56 @@ cvtColor = _operation(
                 "YCrCb2RGB YCR_CB2RGB BGR2YUV RGB2YUV YUV2BGR YUV2RGB"
             ),
         ),
-        _Variant("approximate", "close", _colour_codes("HSV2BGR_FULL HSV2RGB_FULL"), tolerance=1),
+        _Variant(
+            "approximate",
+            "close",
+            _colour_codes("HSV2BGR_FULL HSV2RGB_FULL"),
+            tolerance="1 grey level",
+        ),
     ),
 )
 
 GaussianBlur = _operation(
     "cv2.GaussianBlur",
-    "smoothing.GaussianBlur",
+    "opencv.smoothing.GaussianBlur",
     "src ksize sigmaX dst sigmaY borderType hint",
     writes="dst",
     variants=(_Variant("exact", "close"),),
+    vectorised=True,
 )
 blur = _operation(
     "cv2.blur",
-    "smoothing.blur",
+    "opencv.smoothing.blur",
     "src ksize dst anchor borderType",
     writes="dst",
     variants=(_Variant("exact", "close"),),
+    vectorised=True,
 )
-medianBlur = _operation("cv2.medianBlur", "smoothing.medianBlur", "src ksize dst", writes="dst")
+medianBlur = _operation(
+    "cv2.medianBlur", "opencv.smoothing.medianBlur", "src ksize dst", writes="dst"
+)
 
-flip = _operation("cv2.flip", "geometry.flip", "src flipCode dst", writes="dst", in_place=True)
+flip = _operation(
+    "cv2.flip",
+    "opencv.geometry.flip",
+    "src flipCode dst",
+    writes="dst",
+    in_place=True,
+    vectorised=True,
+)
 copyMakeBorder = _operation(
     "cv2.copyMakeBorder",
-    "geometry.copyMakeBorder",
+    "opencv.geometry.copyMakeBorder",
     "src top bottom left right borderType dst value",
     writes="dst",
+    vectorised=True,
 )
-split = _operation("cv2.split", "geometry.split", "m mv", writes="mv")
-merge = _operation("cv2.merge", "geometry.merge", "mv dst", inputs="*mv", writes="dst")
+split = _operation("cv2.split", "opencv.geometry.split", "m mv", writes="mv")
+merge = _operation("cv2.merge", "opencv.geometry.merge", "mv dst", inputs="*mv", writes="dst")
 
 threshold = _operation(
     "cv2.threshold",
-    "levels.threshold",
+    "opencv.levels.threshold",
     "src thresh maxval type dst",
     writes="dst",
     in_place=True,
@@ -95,7 +114,7 @@ threshold = _operation(
 )
 LUT = _operation(
     "cv2.LUT",
-    "levels.LUT",
+    "opencv.levels.LUT",
     "src lut dst",
     writes="dst",
     in_place=True,
@@ -103,11 +122,11 @@ LUT = _operation(
 )
 
 _MORPHOLOGY = "kernel dst anchor iterations borderType borderValue"
-dilate = _operation("cv2.dilate", "morphology.dilate", f"src {_MORPHOLOGY}", writes="dst")
-erode = _operation("cv2.erode", "morphology.erode", f"src {_MORPHOLOGY}", writes="dst")
+dilate = _operation("cv2.dilate", "opencv.morphology.dilate", f"src {_MORPHOLOGY}", writes="dst")
+erode = _operation("cv2.erode", "opencv.morphology.erode", f"src {_MORPHOLOGY}", writes="dst")
 morphologyEx = _operation(
     "cv2.morphologyEx",
-    "morphology.morphologyEx",
+    "opencv.morphology.morphologyEx",
     f"src op {_MORPHOLOGY}",
     writes="dst",
     mode="op",

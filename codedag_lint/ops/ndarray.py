@@ -3,10 +3,19 @@
 from ._dispatch import operation as _operation
 
 astype = _operation(
-    "numpy.ndarray.astype", "layout.astype", "self dtype order casting subok copy", aliases=True
+    "numpy.ndarray.astype",
+    "arrays.layout.astype",
+    "self dtype order casting subok copy",
+    aliases=True,
 )
-transpose = _operation("numpy.ndarray.transpose", "layout.transpose_method", "self", aliases=True)
-copy = _operation("numpy.ndarray.copy", "layout.copy", "self order")
+transpose = _operation(
+    "numpy.ndarray.transpose", "arrays.layout.transpose_method", "self", aliases=True
+)
+copy = _operation("numpy.ndarray.copy", "arrays.layout.copy", "self order")
 clip = _operation(
-    "numpy.ndarray.clip", "arithmetic.clip_method", "self min max out", writes="out", in_place=True
+    "numpy.ndarray.clip",
+    "arrays.arithmetic.clip_method",
+    "self min max out",
+    writes="out",
+    in_place=True,
 )

@@ -48,7 +48,7 @@ def operation_as_dict(spec: OpSpec) -> dict[str, Any]:
     }
 
 
-def _parity(variant: Variant) -> str:
+def parity_text(variant: Variant) -> str:
     def named(parity: Parity) -> str:
         return "no kernel" if parity is Parity.NONE else parity
 
@@ -65,5 +65,5 @@ def operation_list(specs: Iterable[OpSpec]) -> Iterator[str]:
         else:
             fix = f"--fix calls ops.{spec.kernel}" if spec.kernel else "no fix"
             yield f"{spec.source} -> {spec.target} ({fix})"
-        for text in filter(None, [*map(_parity, spec.variants), spec.notes]):
+        for text in filter(None, [*map(parity_text, spec.variants), spec.notes]):
             yield fill(text, 100, initial_indent="    ", subsequent_indent="        ")

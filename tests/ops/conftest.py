@@ -21,6 +21,7 @@ def _new_process(monkeypatch):
     monkeypatch.setattr(_selfcheck, "_schedules", {})
     monkeypatch.setattr(_selfcheck, "_failed", {})
     monkeypatch.setattr(_stats, "_counts", {})
+    monkeypatch.setattr(_stats, "_written", {})
     _devices._named.cache_clear()
 
 

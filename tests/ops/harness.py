@@ -1,27 +1,35 @@
 """Runs one call both ways, and says how the two differ."""
 
-import operator
+import pkgutil
 import warnings
+from functools import reduce
 
-import cv2
 import numpy as np
+import torch
+from PIL import Image
 
 from codedag_lint import ops
 from codedag_lint.catalog.operations import operations
-from codedag_lint.ops import _devices, _reasons, _stats
+from codedag_lint.ops import _devices, _dispatch, _reasons, _stats, _tolerance
 from codedag_lint.ops._array import Array
+from codedag_lint.ops._forms import Picture
 from codedag_lint.ops._kept import KeptOnDevice, keep, to_host
-from tests.ops.samples import GENERATORS, Draw
+from codedag_lint.ops._namespaces import CLASSES
+from tests.ops.samples import GENERATORS
+from tests.ops.samples.draw import Draw, mode_value
 
-LIBRARIES = {"cv2": cv2, "numpy": np, "ndarray": np.ndarray, "operator": operator}
-#: Every row of the rule book that has a kernel.
-SOURCES = [source for source, spec in operations().items() if spec.kernel]
+#: Every row of the rule book whose kernel is declared under the row's own name.
+SOURCES = [source for source, row in operations().items() if row.kernel and _dispatch.find(source)]
+BULK = (np.ndarray, Image.Image, torch.Tensor)
 
 
 def functions(source):
     """The function under `ops`, and the original."""
-    namespace, name = operations()[source].kernel.split(".")
-    return getattr(getattr(ops, namespace), name), getattr(LIBRARIES[namespace], name)
+    function = reduce(getattr, operations()[source].kernel.split("."), ops)
+    owner, _, name = source.rpartition(".")
+    if owner in CLASSES:
+        return function, lambda self, /, *args, **kwargs: getattr(self, name)(*args, **kwargs)
+    return function, pkgutil.resolve_name(source)
 
 
 def sample(source, seed, longest=70):
@@ -36,77 +44,145 @@ def counts(source):
 
 
 def outcome(function, *args, **kwargs):
-    """The result, or the exception. A warning counts as an exception."""
+    """The result, or the exception. A warning counts as one. NumPy's random stream is put back."""
+    state = np.random.get_state()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error")
             return function(*args, **kwargs)
     except Exception as error:
         return error
+    finally:
+        np.random.set_state(state)
 
 
 def kept(value, device="cpu"):
-    """`value` with a handle in place of each array that a kernel could have returned."""
+    """`value` with a handle in place of each array or image that a kernel could have returned."""
     if type(value) in (list, tuple):
         return type(value)(kept(item, device) for item in value)
-    if not isinstance(value, np.ndarray) or not value.ndim or not value.size:
-        return value
-    if not value.flags.writeable or value.strides != value.copy("K").strides:
-        return value
-    array = Array.on_host(value)
-    array.device = _devices.resolve(device)
     try:
+        if type(value) is Image.Image:
+            array = Array.on_host(np.asarray(value), Picture.of(value))
+        elif type(value) is np.ndarray and value.ndim and value.size:
+            if not value.flags.writeable or value.strides != value.copy("K").strides:
+                return value
+            array = Array.on_host(value)
+        else:
+            return value
+        array.device = _devices.resolve(device)
         return keep(array.share())
     except _reasons.Declined:
         return value
 
 
-def with_handles(source, args, device="cpu"):
-    inputs = len(operations()[source].inputs)
-    return (*kept(args[:inputs], device), *args[inputs:])
+def input_names(source):
+    return [name.lstrip("*") for name in operations()[source].inputs]
+
+
+def map_inputs(function, source, args, kwargs, names=None):
+    """The arguments, with `function(value)` in place of each input, or of those that are named."""
+    names = input_names(source) if names is None else names
+    parameters = operations()[source].parameters + ("",) * len(args)
+    pairs = zip(parameters, args, strict=False)
+    return (
+        tuple(function(value) if name in names else value for name, value in pairs),
+        {name: function(value) if name in names else value for name, value in kwargs.items()},
+    )
+
+
+def with_handles(source, args, kwargs, device="cpu"):
+    return map_inputs(lambda value: kept(value, device), source, args, kwargs)
+
+
+def by_name(source, args, kwargs):
+    return dict(zip(operations()[source].parameters, args, strict=False)) | kwargs
+
+
+def leaves(value):
+    if type(value) in (list, tuple):
+        return [leaf for item in value for leaf in leaves(item)]
+    return [value]
+
+
+def _dtype_of(source, args, kwargs):
+    """The type that decides the parity: of a float input, or the first, or a creator's result."""
+    arguments = by_name(source, args, kwargs)
+    inputs = [arguments.get(name) for name in input_names(source)]
+    inputs = inputs or [outcome(functions(source)[1], *args, **kwargs)]
+    arrays = [np.asarray(each) for each in leaves(inputs) if isinstance(each, BULK)]
+    dtypes = [array.dtype for array in arrays if array.ndim] or [np.dtype(int)]
+    return next((dtype for dtype in dtypes if dtype.kind in "fc"), dtypes[0])
 
 
 def case_of(source, args, kwargs):
     """The call's mode, and whether its input is float."""
-    spec = operations()[source]
-    arguments = dict(zip(spec.parameters, args, strict=False)) | kwargs
-    first = args[0][0] if type(args[0]) in (list, tuple) else args[0]
-    mode = arguments.get(spec.mode, getattr(cv2, spec.default_mode, None))
-    return mode, np.asarray(first).dtype.kind == "f"
+    row = operations()[source]
+    default = mode_value(source, row.default_mode) if row.default_mode else None
+    mode = by_name(source, args, kwargs).get(row.mode, default)
+    return mode, _dtype_of(source, args, kwargs).kind in "fc"
 
 
-def stated_parity(source, args, kwargs):
-    """What the rule book promises for this call, and the tolerance."""
+def leeway(source):
+    """No tolerance, unless the values are random or undefined."""
+    return _tolerance.Tolerance(outliers=0 if _dispatch.SPECS[source].checked else 1)
+
+
+def stated_tolerance(source, args, kwargs):
+    """What the rule book promises for this call."""
+    if not _dispatch.SPECS[source].checked:
+        return leeway(source)
     mode, floating = case_of(source, args, kwargs)
     variants = operations()[source].variants
-    listing = [row for row in variants if mode in [getattr(cv2, name) for name in row.modes]]
+    listing = [row for row in variants if mode in [mode_value(source, name) for name in row.modes]]
     variant = (listing or variants)[0]  # Only flags joined by | are in no single variant.
     parity = variant.floating if floating else variant.integer
-    return parity, float(variant.tolerance.split()[0]) if parity == "approximate" else 0
+    if parity == "approximate":
+        dtype = _dtype_of(source, args, kwargs)
+        return _tolerance.stated(variant.tolerance, dtype) or _tolerance.NONE
+    return _tolerance.CLOSE if parity == "close" else _tolerance.NONE
 
 
-def assert_same(actual, expected, parity="exact", tolerance=0):
+def assert_same(actual, expected, tolerance=_tolerance.NONE):
+    """Without a tolerance, the bits must be the same."""
+    if isinstance(actual, np.generic) and isinstance(expected, np.generic):
+        actual, expected = np.asarray(actual), np.asarray(expected)
     assert type(actual) is type(expected), f"{actual!r} is not like {expected!r}"
     if isinstance(expected, Exception):
         assert str(actual) == str(expected)
-    elif isinstance(expected, tuple):
+    elif isinstance(expected, list | tuple):
         for ours, theirs in zip(actual, expected, strict=True):
-            assert_same(ours, theirs, parity, tolerance)
+            assert_same(ours, theirs, tolerance)
+    elif isinstance(expected, Image.Image):
+        assert _traits(actual) == _traits(expected), f"{_traits(actual)} != {_traits(expected)}"
+        assert_same(np.asarray(actual), np.asarray(expected), tolerance)
+    elif isinstance(expected, torch.Tensor):
+        assert_same(actual.numpy(), expected.numpy(), tolerance)
     elif isinstance(expected, np.ndarray):
         assert _layout(actual) == _layout(expected), f"{_layout(actual)} != {_layout(expected)}"
         if actual.tobytes() != expected.tobytes():
-            assert parity != "exact", f"{(actual != expected).sum()} values differ"
-            error = np.abs(actual.astype(float) - expected).max()
-            limit = tolerance if parity == "approximate" else 1e-5 * np.abs(expected).max()
-            assert error <= limit, f"the error is {error}, and the limit {limit}"
+            assert tolerance != _tolerance.NONE, f"{(actual != expected).sum()} values differ"
+            assert tolerance.allows(actual, expected), _errors(actual, expected, tolerance)
     else:
-        assert actual == expected, f"{actual} != {expected}"
+        assert actual == expected or (actual != actual and expected != expected), (actual, expected)
+
+
+def _errors(actual, expected, tolerance):
+    errors = np.abs(actual.astype(complex) - expected)
+    return (
+        f"{(errors > 0).mean():.3%} of the values differ, by up to {errors.max()} at a peak of "
+        f"{np.abs(expected).max()}, and the limit is {tolerance}"
+    )
+
+
+def _traits(image):
+    palette = image.palette and (image.palette.mode, image.palette.tobytes())
+    return image.mode, image.size, image.info, image.getpalette(None), palette
 
 
 def _layout(array):
     # The stride of an axis of length 1 addresses nothing.
     strides = [step for step, length in zip(array.strides, array.shape, strict=True) if length > 1]
-    return array.shape, array.dtype, strides, array.flags.writeable
+    return array.shape, array.dtype, strides * bool(array.size), array.flags.writeable
 
 
 def check_kernel(source, seed, device, longest=70):
@@ -115,23 +191,30 @@ def check_kernel(source, seed, device, longest=70):
     Odd seeds pass handles and ask for one.
     """
     function, original = functions(source)
+    row, keeps = operations()[source], seed % 2 == 1
     args, kwargs = sample(source, seed, longest)
-    their_args, _ = sample(source, seed, longest)
-    given = with_handles(source, args, device) if seed % 2 else args
+    their_args, their_kwargs = sample(source, seed, longest)
+    tolerance = stated_tolerance(source, args, kwargs)
+    if keeps:
+        args, kwargs = with_handles(source, args, kwargs, device)
     try:
-        actual = function(*given, **kwargs, device=device, keep=seed % 2 == 1, approximate=True)
+        actual = function(
+            *args, **kwargs, device=torch.device(device), keep=keeps, approximate=True
+        )
     except _reasons.Declined as declined:
         if declined.reason == _reasons.DEVICE_ERROR:
             raise
         return declined.reason
 
-    last = actual[-1] if type(actual) is tuple else actual
-    assert type(last) is (KeptOnDevice if seed % 2 else np.ndarray)
+    kinds = set(map(type, leaves(actual)))
+    assert not (kinds & set(BULK) if keeps else KeptOnDevice in kinds)
     actual = to_host(actual)
-    expected = outcome(original, *their_args, **kwargs)
-    assert_same(actual, expected, *stated_parity(source, args, kwargs))
-    for ours, theirs in zip(map(to_host, given), their_args, strict=True):
-        if isinstance(theirs, np.ndarray):
-            assert ours.tobytes() == theirs.tobytes(), "an input differs after the call"
-            assert type(actual) is tuple or not np.shares_memory(actual, ours)
+    assert_same(actual, outcome(original, *their_args, **their_kwargs), tolerance)
+    given = map(to_host, leaves([args, list(kwargs.values())]))
+    for ours, theirs in zip(given, leaves([their_args, list(their_kwargs.values())]), strict=True):
+        if isinstance(theirs, BULK):
+            same = np.asarray(ours).tobytes() == np.asarray(theirs).tobytes()
+            assert same, "an input differs after the call"
+            shares = any(np.shares_memory(part, ours) for part in leaves(actual))
+            assert row.aliases or not shares
     return None

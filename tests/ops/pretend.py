@@ -5,8 +5,9 @@ from torch.overrides import TorchFunctionMode
 
 _DIVISIONS = {"div", "div_", "true_divide", "__truediv__", "__itruediv__"}
 _HOST_ONLY = {"numpy", "__array__", "tolist"}
-#: CUDA has none of these for integers, and may round floats to TF32 in them.
+#: CUDA has none of these for integers, and may round float32 to TF32 in them.
 _PRODUCTS = {"conv1d", "conv2d", "matmul", "__matmul__", "mm", "bmm", "einsum", "linear"}
+_DOUBLES = (torch.float64, torch.complex128)
 
 
 def _tensors(value):
@@ -33,11 +34,12 @@ class PretendDevice(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
         name = function.__name__
-        placed = [_is_placed(tensor) for tensor in _tensors([args, *kwargs.values()])]
-        if kwargs.get("device") == self.device and not placed:
+        tensors = list(_tensors([args, *kwargs.values()]))
+        placed = list(map(_is_placed, tensors))
+        if name == "to":
+            return self._to(function, args, kwargs)
+        if kwargs.get("device") == self.device:
             return self._place(function(*args, **kwargs | {"device": "cpu"}))
-        if name == "to" and isinstance(args[1], torch.device):
-            return self._move(args[0], args[1] == self.device)
         if not any(placed):
             return function(*args, **kwargs)
         if name == "cpu":
@@ -50,9 +52,23 @@ class PretendDevice(TorchFunctionMode):
             return self.device
         assert all(placed), f"{name} mixes devices"
         assert name not in _HOST_ONLY, f"{name} needs a tensor on the host"
-        assert name not in _PRODUCTS, f"{name} does not give the same bits on CUDA"
+        in_doubles = all(tensor.dtype in _DOUBLES for tensor in tensors)
+        assert name not in _PRODUCTS or in_doubles, f"{name} does not give the same bits on CUDA"
         assert name not in _DIVISIONS or len(placed) == 2, "CUDA would multiply by the reciprocal"
         return self._place(function(*args, **kwargs))
+
+    def _to(self, function, args, kwargs):
+        tensor, *options = args
+        target = kwargs.pop("device", None)
+        if options and isinstance(options[0], torch.device | str):
+            target = options.pop(0)
+        if options and isinstance(options[0], torch.Tensor):
+            target = self.device if _is_placed(options[0]) else "cpu"
+        moved = tensor
+        if target is not None:
+            moved = self._move(tensor, torch.device(target) == self.device)
+        result = function(moved, *options, **kwargs)
+        return self._place(result) if _is_placed(moved) else result
 
     def _move(self, tensor, to_device):
         if _is_placed(tensor) == to_device:
@@ -63,6 +79,6 @@ class PretendDevice(TorchFunctionMode):
 
     def _place(self, result):
         for tensor in _tensors(result):
-            assert self.device.type != "mps" or tensor.dtype != torch.float64, "MPS has no float64"
+            assert self.device.type != "mps" or tensor.dtype not in _DOUBLES, "MPS has no float64"
             tensor.placed = True
         return result

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from codedag_lint import ops
-from codedag_lint.ops._kept import to_host
+from codedag_lint.ops._kept import content, follow, to_host
+from codedag_lint.ops._kernels.arrays import layout
 from tests.ops.harness import assert_same, counts, functions
 
 MEAN = np.float32([0.485, 0.456, 0.406])
@@ -157,3 +158,32 @@ def test_any_other_use_is_an_error(use, photo, on_cpu):
 def test_a_debugger_can_show_a_handle(photo, on_cpu):
     handle = ops.ndarray.transpose(ops.cv2.flip(photo, 1, keep=True), keep=True)
     assert repr(handle) == "<uint8 array of shape (3, 64, 48), kept by keep=True>"
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_write_through_a_reversed_part_reaches_the_base(photo, on_cpu, kernels_only, keep):
+    base = ops.ndarray.copy(photo, keep=True)
+    alias = layout.view(content(base), lambda a: a[:9][::-1], lambda t: t[:9].flip(0))
+    part = follow(base, alias, on_device=True)
+    assert_same(ops.ndarray.copy(part, "K"), photo[:9][::-1].copy("K"))
+    result = ops.operator.iadd(part, photo[9:18], keep=keep)
+    photo[:9][::-1] += photo[9:18]
+    assert_same(to_host(result), photo[:9][::-1])
+    assert_same(to_host(base), photo)
+
+
+def test_a_scalar_is_never_kept(photo, on_cpu):
+    assert_same(ops.numpy.mean(photo, keep=True), photo.mean())
+    assert counts("numpy.mean") == (1, {})
+
+
+def test_a_creator_moves_only_to_be_kept(photo, pretend):
+    assert_same(ops.numpy.zeros((2, 3), device="cpu"), np.zeros((2, 3)))
+    canvas = ops.numpy.zeros(photo.shape, np.uint8, keep=True)
+    assert pretend.uploads == 0
+    assert_same(ops.operator.add(canvas, photo), photo)
+    assert counts("numpy.zeros") == (1, {"result not kept": 1})
+
+
+def test_numpys_own_device_keyword_chooses_no_device():
+    assert_same(ops.numpy.zeros(3, device="cpu", keep=True), np.zeros(3))

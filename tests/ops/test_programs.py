@@ -33,7 +33,10 @@ def test_importing_loads_no_numeric_library(run_script):
         import sys
         from codedag_lint import ops
         assert ops.operator.add(1, 2) == 3
-        assert not {"torch", "numpy", "cv2"} & sys.modules.keys()
+        assert "codedag_lint.ops.cv2" not in sys.modules
+        assert not hasattr(ops, "absent") and not hasattr(ops.numpy, "absent")
+        ops._namespaces.load_all()
+        assert not {"torch", "numpy", "cv2", "PIL", "librosa", "scipy"} & sys.modules.keys()
     """)
 
 

@@ -9,10 +9,16 @@ import pytest
 import torch
 
 from codedag_lint import ops
+from codedag_lint.ops import _originals, _tolerance
 from codedag_lint.ops._array import Array
 from tests.ops.harness import assert_same, counts
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
+
+
+@pytest.fixture(autouse=True)
+def _patches_stand_for_other_releases(monkeypatch):
+    monkeypatch.setattr(_originals, "is_own", lambda function, source: True)
 
 
 @pytest.fixture
@@ -109,3 +115,33 @@ def test_threads_share_the_runtime(photo):
         warnings.simplefilter("error")
         list(pool.map(work, range(300)))
     assert counts("cv2.resize") == counts("operator.truediv") == (300, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype", "errors", "allowed"),
+    [
+        ("1 grey level", "uint8", [1, -1], True),
+        ("1 grey level", "uint8", [2], False),
+        ("1e-2 of the peak", "float32", [0.9], True),
+        ("1e-2 of the peak", "float32", [1.1], False),
+        ("1e-2 of the peak", "float32", [np.nan], False),
+        ("0 grey levels, except for 1% of the values", "uint8", [90, 90], True),
+        ("0 grey levels, except for 1% of the values", "uint8", [1, 1, 1], False),
+        ("4 grey levels for uint8; 1 for integer; 0.5 for float", "uint8", [4], True),
+        ("4 grey levels for uint8; 1 for integer; 0.5 for float", "int16", [2], False),
+        ("4 grey levels for uint8; 1 for integer; 0.5 for float", "float64", [0.6], False),
+    ],
+)
+def test_stated_tolerances(text, dtype, errors, allowed):
+    expected = np.full(200, 100, dtype)
+    actual = (expected + np.pad(errors, (0, 200 - len(errors)))).astype(dtype)
+    assert _tolerance.stated(text, expected.dtype).allows(actual, expected) == allowed
+
+
+def test_a_mismatch_in_any_item_of_a_batch_is_found(photo, monkeypatch):
+    original = cv2.flip
+    monkeypatch.setattr(cv2, "flip", lambda src, code: original(src, code if src[0, 0, 0] else 0))
+    batch = np.stack([photo | 1, photo & 0xF0])
+    batch[1, 0, 0] = 0
+    with pytest.warns(RuntimeWarning, match="disagrees"):
+        assert_same(ops.cv2.flip.batched(batch, 1), np.stack([cv2.flip(x, 1) for x in batch]))

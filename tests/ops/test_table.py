@@ -2,18 +2,46 @@
 
 import inspect
 import pickle
+import pkgutil
 import re
+import runpy
+from pathlib import Path
 
 import pytest
 
 from codedag_lint.catalog.operations import operations
+from codedag_lint.ops import _namespaces, _tolerance
 from codedag_lint.ops._attempt import _kernel
-from codedag_lint.ops._dispatch import SPECS
+from codedag_lint.ops._dispatch import SPECS, find
+from codedag_lint.ops._originals import is_own
 from tests.ops.harness import SOURCES, functions
+from tests.ops.samples import GENERATORS
 
 
 def test_every_kernel_has_a_row():
-    assert sorted(SPECS) == sorted(SOURCES)
+    _namespaces.load_all()
+    assert sorted(SPECS) == sorted(SOURCES) == sorted(GENERATORS)
+
+
+@pytest.mark.parametrize("source", [source for source, row in operations().items() if row.kernel])
+def test_the_row_names_a_function_that_stands_for_its_source(source):
+    function, original = functions(source)[0], pkgutil.resolve_name(source)
+    declared = [name for name in SOURCES if find(name) is function]
+    assert callable(function)
+    assert all(pkgutil.resolve_name(name) is original for name in declared)
+    assert not declared or source.startswith("numpy.ndarray.") or is_own(original, source)
+
+
+@pytest.mark.parametrize("source", ["cv2.imread", "os.path.join", "cv2", "", "..x", "_stats.count"])
+def test_only_operations_are_found(source):
+    assert find(source) is None
+
+
+def test_the_page_of_operations_is_current():
+    root = Path(__file__).parents[2]
+    page = runpy.run_path(str(root / "scripts" / "operations_page.py"))["page"]()
+    written = (root / "docs" / "operations.md").read_text(encoding="utf-8")
+    assert written == page, "run `python scripts/operations_page.py`"
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -23,10 +51,10 @@ def test_declaration_equals_the_row(source):
         assert getattr(ours, field) == getattr(row, field), field
     assert [
         (tuple(v.modes.split()), v.integer, v.floating, v.tolerance) for v in ours.variants
-    ] == [
-        (v.modes, v.integer, v.floating, float(v.tolerance.partition(" ")[0] or 0))
-        for v in row.variants
-    ]
+    ] == [(v.modes, v.integer, v.floating, v.tolerance) for v in row.variants]
+    for variant in ours.variants:
+        if ours.checked and "approximate" in variant[:2]:
+            _tolerance.parse(variant.tolerance)
 
 
 @pytest.mark.parametrize("source", [source for source in SOURCES if source.startswith("cv2.")])
@@ -41,4 +69,5 @@ def test_parameters_are_those_of_the_installed_opencv(source):
 def test_functions_can_be_sent_to_a_spawned_worker():
     for source in SOURCES:
         function, _ = functions(source)
-        assert pickle.loads(pickle.dumps(function)) is function
+        for each in (function, function.batched):
+            assert pickle.loads(pickle.dumps(each)) is each

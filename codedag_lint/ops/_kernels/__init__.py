@@ -5,7 +5,8 @@ always None, and it returns `Array`s or an `Alias`. It raises `Declined` for wha
 reproduce, including every argument that the original rejects. It never writes to an input.
 
 To give the same bits on every device and under any torch setting, a kernel names the dtype and
-device of each tensor that it creates, and uses no convolution or matrix product. It divides only
-by tensors, because CUDA multiplies by the reciprocal of a Python number. Where a float must round
-as the original's does, it multiplies and adds in separate calls, which no device can fuse.
+device of each tensor that it creates, and convolves or multiplies matrices only in float64. It
+divides only by tensors, because CUDA multiplies by the reciprocal of a Python number. Where a float
+must round as the original's does, it multiplies and adds in separate calls, which no device can
+fuse.
 """

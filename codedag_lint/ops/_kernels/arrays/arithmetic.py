@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import _reasons
-from .._array import Alias, Array, torch_dtype
-from .._reasons import Declined, require
+from ... import _reasons
+from ..._array import Alias, Array, torch_dtype
+from ..._reasons import Declined, require
+from ..values import require_finite
 from .promotion import cast, like, rehearse, require_quiet_underflow, wrap
-from .values import require_finite
 
 TorchFunction = Callable[..., torch.Tensor]
 
@@ -30,6 +30,10 @@ def _check_operands(*operands: Any) -> torch.device:
             operand = operand.item()
         require(type(operand) in (Array, bool, int, float), _reasons.NOT_AN_ARRAY)
         require(type(operand) is not int or abs(operand) <= _LARGEST_SCALAR)
+    require(all(array.dtype.kind != "c" for array in arrays), _reasons.DTYPE)
+    # An operand with more axes than an item would be matched with the batch's own axis.
+    rank = max(len(array.shape) for array in arrays)
+    require(all(len(array.shape) == rank for array in arrays if array.batch), _reasons.SHAPE)
     try:
         np.broadcast_shapes(*(array.shape for array in arrays))
     except ValueError:
@@ -77,12 +81,12 @@ def _operator(ufunc: np.ufunc, function: TorchFunction) -> Callable[..., Array]:
 def _in_place(ufunc: np.ufunc, function: TorchFunction) -> Callable[..., Alias]:
     def kernel(a: Any, b: Any, /) -> Alias:
         require(type(a) is Array, _reasons.NOT_AN_ARRAY)
-        require(a.host is None, _reasons.HOST_ALIAS)
+        require(a.host is None and a.form is None, _reasons.HOST_ALIAS)
         _check_operands(a, b)
         rehearse(ufunc, a, b, out=a)
         result = _compute(ufunc, function, a, b)
         require(result.shape == a.shape, _reasons.SHAPE)
-        return Alias(Array(cast(result, a.dtype), a.dtype, a.strides))
+        return Alias(Array(cast(result, a.dtype), a.dtype, a.strides), written=True)
 
     return kernel
 

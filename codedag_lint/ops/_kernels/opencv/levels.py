@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 import torch
 
-from .. import _reasons
-from .._array import Array, constant, is_plain_array
-from .._reasons import require
+from ... import _reasons
+from ..._array import Array, constant, is_plain_array
+from ..._reasons import require
+from ..values import require_finite, require_ordered
 from .images import (
     COMMON_DTYPES,
     dimensions,
@@ -19,7 +20,6 @@ from .images import (
     require_unfused_build,
     saturate,
 )
-from .values import require_finite, require_ordered
 
 _FLOAT_EPSILON = 2.0**-23
 

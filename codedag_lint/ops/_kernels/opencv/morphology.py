@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .. import _reasons
-from .._array import Array, is_plain_array
-from .._reasons import require
+from ... import _reasons
+from ..._array import Array, is_plain_array
+from ..._reasons import require
+from ..values import require_finite, require_ordered
 from .borders import border_type, shifts, surround
 from .images import COLUMNS, ROWS, anchor_in, colour_of, dimensions, image, integer, pixels
-from .values import require_finite, require_ordered
 
 
 def _footprint(kernel: Any) -> NDArray[np.bool_]:

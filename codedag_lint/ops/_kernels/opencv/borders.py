@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import torch
 
-from .._array import constant, upload
-from .._reasons import require
+from ..._array import constant, upload
+from ..._reasons import require
 from .images import COLUMNS, ROWS, integer
 
 _FILTER_BORDERS = (

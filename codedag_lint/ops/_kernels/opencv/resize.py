@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 import torch
 
-from .. import _reasons
-from .._array import Array, upload
-from .._reasons import Declined, require
+from ... import _reasons
+from ..._array import Array, upload
+from ..._reasons import Declined, require
+from ..values import require_finite, require_little_cancellation, require_significant
 from . import sampling
 from .borders import gather
 from .images import (
@@ -28,7 +29,6 @@ from .images import (
     to_bytes,
 )
 from .sampling import Axis
-from .values import require_finite, require_little_cancellation, require_significant
 
 Sampler = Callable[[Axis, Any], sampling.Taps]
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import torch
 
-from .. import _reasons
-from .._array import constant
-from .._reasons import Declined, require
+from ... import _reasons
+from ..._array import constant
+from ..._reasons import Declined, require
 from .images import descale, to_bytes
 
 Planes = list[torch.Tensor]

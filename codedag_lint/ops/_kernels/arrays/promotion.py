@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .. import _reasons
-from .._array import Array, torch_dtype
-from .._reasons import Declined, require
-from .values import require_finite
+from ... import _reasons
+from ..._array import Array, torch_dtype
+from ..._reasons import Declined, require
+from ..values import require_finite
 
 
 def _restride(
@@ -38,8 +38,11 @@ def miniature(array: Array) -> NDArray[Any]:
         length > 1 and (stride <= 0 or stride != step * array.dtype.itemsize)
         for length, stride, step in zip(array.shape, array.strides, steps, strict=True)
     )
-    if has_gaps and array.host is not None:
-        return array.host[(slice(2),) * len(array.shape)]
+    if has_gaps:
+        corner = (array.blank() if array.host is None else array.host)[(slice(2),) * len(steps)]
+        if array.host is None:
+            corner[...] = 1
+        return corner
     shape = tuple(min(length, 2) for length in array.shape)
     strides = [step * array.dtype.itemsize for step in _restride(array.strides, array.shape, shape)]
     return np.ndarray(shape, array.dtype, np.ones(1 << len(shape), array.dtype), strides=strides)
@@ -49,6 +52,8 @@ def rehearse(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> NDAr
     """What `function` returns for miniatures. Declines if it raises."""
 
     def small(value: Any) -> Any:
+        if type(value) is list:
+            return list(map(small, value))
         return miniature(value) if type(value) is Array else value
 
     operands = [small(value) for value in args]
@@ -63,7 +68,7 @@ def rehearse(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> NDAr
 
 def like(model: NDArray[Any], tensor: torch.Tensor) -> Array:
     """`tensor` as a result with the type and memory order of the rehearsal's."""
-    steps = _restride(model.strides, model.shape, tuple(tensor.shape))
+    steps = _restride(model.strides, model.shape, tuple(tensor.shape)[tensor.ndim - model.ndim :])
     return Array(tensor, model.dtype, tuple(step * model.itemsize for step in steps))
 
 
@@ -77,6 +82,7 @@ def cast(array: Array, dtype: np.dtype[Any]) -> torch.Tensor:
     source = array.dtype
     if source == dtype:
         return array.tensor
+    require("c" not in (source.kind, dtype.kind), _reasons.DTYPE)
     # torch would round twice, by way of float32.
     require(not (dtype == np.float16 and source == np.float64), _reasons.DTYPE)
     tensor = array.tensor

@@ -7,9 +7,10 @@ from typing import Any
 import cv2
 import torch
 
-from .. import _reasons
-from .._array import Array
-from .._reasons import require
+from ... import _reasons
+from ..._array import Array
+from ..._reasons import require
+from ..values import require_little_cancellation, require_ordered
 from .borders import border_type, shifts, surround
 from .images import (
     COLUMNS,
@@ -26,7 +27,6 @@ from .images import (
     require_default_hint,
     to_bytes,
 )
-from .values import require_little_cancellation, require_ordered
 
 _DTYPES = ("uint8", "float32", "float64")
 #: Each tap is a pass over the image.

@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 import torch
 
-from .. import _reasons
-from .._array import Array
-from .._reasons import require
+from ... import _reasons
+from ..._array import Array
+from ..._reasons import require
 
 ROWS, COLUMNS, CHANNELS = -3, -2, -1
 #: The types that OpenCV 4 and 5 treat alike in most functions.

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import cv2
 import torch
 
-from .. import _reasons
-from .._array import Array
-from .._reasons import require
+from ... import _reasons
+from ..._array import Array
+from ..._reasons import require
+from ..values import require_finite, require_little_cancellation
 from . import hsv
 from .images import (
     CHANNELS,
@@ -21,7 +22,6 @@ from .images import (
     require_default_hint,
     to_bytes,
 )
-from .values import require_finite, require_little_cancellation
 
 Planes = list[torch.Tensor]
 

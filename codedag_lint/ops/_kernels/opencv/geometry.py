@@ -5,9 +5,9 @@ from typing import Any
 import cv2
 import torch
 
-from .. import _reasons
-from .._array import Array
-from .._reasons import require
+from ... import _reasons
+from ..._array import Array
+from ..._reasons import require
 from .borders import border_type, extend
 from .images import (
     CHANNELS,
