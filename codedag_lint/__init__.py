@@ -1,3 +1,39 @@
-"""A linter for PyTorch training code."""
+"""A linter for PyTorch training code.
+
+The names below are imported on first use, so that linting loads none of them.
+"""
 
 __version__ = "0.1.0"
+
+#: The public names, by the module that defines them.
+_EXPORTS = {
+    "catalog.errors": ("PlanError",),
+    "catalog.opspec": ("OpSpec", "StrategyType"),
+    "migration": ("processors",),
+    "migration.api": (
+        *("OptimizerProtocol", "PipelineMigrator", "create_custom_migrator"),
+        *("list_supported_functions", "migrate_from_json"),
+    ),
+    "migration.dispatchers": ("DispatcherRegistry",),
+    "migration.processors": ("ProcessorRegistry",),
+    "migration.registry": ("DefaultStrategyRegistry",),
+}
+__all__ = sorted(name for names in _EXPORTS.values() for name in names)
+
+# Importing `typing` for these would slow down every start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def __getattr__(name: str) -> "Any":
+    for module, names in _EXPORTS.items():
+        if name in names:
+            value = getattr(__import__(f"{__name__}.{module}", fromlist=[name]), name)
+            globals()[name] = value
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

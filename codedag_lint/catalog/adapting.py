@@ -78,7 +78,8 @@ def adapt(
     by_position = len(given)
     given += kwargs.items()
 
-    positional, keywords, data = [], {}, []
+    positional, data = [], []
+    keywords: dict[str, Any] = {}
     is_factory = spec.strategy is StrategyType.FACTORY_OP
     has_processors = bool(spec.args_trans or spec.kwargs_trans)
     for index, (name, value) in enumerate(given):

@@ -19,6 +19,10 @@ _PIPE_CLOSED = 141
 
 def _run(args: argparse.Namespace) -> int:
     """Each mode is imported on demand, to keep the start short."""
+    if args.run is not None:
+        from codedag_lint.cli import run
+
+        return run.run(args)
     if args.classify:
         from codedag_lint.cli import classify
 

@@ -11,13 +11,14 @@ from codedag_lint.linter.errors import UsageError, suggestion
 
 _USAGE = """\
 %(prog)s [PATH ...] [--fix | --diff] [options]
+       %(prog)s --run SCRIPT --plan PLAN [-- ARGS]
        %(prog)s --classify [API | PATH ...] [--apis-file FILE]
        %(prog)s --explain RULE | --list-rules | --list-ops"""
 _EPILOG = "Exit codes: 0 clean, 1 findings, 2 bad usage or config."
 
 _MODES = (
     *("fix", "diff", "add_noqa", "write_baseline", "show_files"),
-    *("classify", "explain", "list_rules", "list_ops"),
+    *("run", "classify", "explain", "list_rules", "list_ops"),
 )
 _CLASSIFY_FORMATS = ("table", "csv")
 
@@ -103,6 +104,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_flag(group, "--no-cache", "neither read nor write the cache")
     group.add_argument("--cache-dir", metavar="DIR", help="default: .codedag_lint_cache")
 
+    group = parser.add_argument_group("running")
+    group.add_argument("--run", metavar="SCRIPT", help="run an unedited script under a plan")
+    group.add_argument("--plan", metavar="PLAN", help="a JSON file that says which calls run where")
+
     group = parser.add_argument_group("torch.distributed")
     _add_flag(group, "--classify", "say whether APIs compute on data, or list the uses in paths")
     group.add_argument("--apis-file", metavar="FILE", help="classify the APIs listed in FILE")
@@ -131,6 +136,10 @@ def _check_together(args: argparse.Namespace) -> None:
         raise UsageError(f"--statistics and {_spelled(modes[0])} cannot be used together.")
     if args.paths and (args.explain is not None or args.list_rules or args.list_ops):
         raise UsageError(f"{_spelled(modes[0])} takes no paths, but got `{args.paths[0]}`.")
+    if (args.run is None) != (args.plan is None):
+        raise UsageError("--plan needs --run." if args.run is None else "--run needs --plan.")
+    if args.run is not None and args.paths:
+        raise UsageError(f"Put the script's arguments, such as `{args.paths[0]}`, after `--`.")
     if not args.classify:
         for name in ("lang", "torch_source"):
             if getattr(args, name) is not None:
@@ -149,7 +158,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         flag = unknown[0].partition("=")[0]
         hint = suggestion(flag, parser._option_string_actions) or " See --help."
         raise UsageError(f"Unknown flag `{flag}`.{hint}")
-    args.paths = [*args.paths, *argv[split + 1 :]]
+    args.script_arguments = list(argv[split + 1 :])
+    if args.run is None:
+        args.paths = [*args.paths, *args.script_arguments]
     args.classify = args.classify or args.apis_file is not None or args.emit_tests is not None
     _check_together(args)
     return args

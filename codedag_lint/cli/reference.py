@@ -4,7 +4,7 @@ import argparse
 import json
 from collections.abc import Iterable
 
-from codedag_lint.catalog.operations import operations
+from codedag_lint.catalog.operations import all_operations
 from codedag_lint.catalog.rules import Rule, all_rules
 from codedag_lint.linter.errors import UsageError, suggestion
 from codedag_lint.reporting import reference
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
         data = list(map(reference.rule_as_dict, all_rules()))
         lines = reference.rule_table(all_rules())
     elif args.list_ops:
-        specs = sorted(operations().values(), key=lambda spec: spec.source.lower())
+        specs = sorted(all_operations().values(), key=lambda spec: spec.source.lower())
         data = list(map(reference.operation_as_dict, specs))
         lines = reference.operation_list(specs)
     else:

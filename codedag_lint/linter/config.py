@@ -114,6 +114,7 @@ KEYS: dict[str, Callable[[object], object]] = {
     "distributed": _roles,
     "unsafe-fixes": _flag,
     "vendor-ops": _string,
+    "op-specs": _string,
     "fail-on": _one_of(*Severity),
     "baseline": _string,
     "output-format": _one_of(*OUTPUT_FORMATS),

@@ -5,7 +5,7 @@ import re
 import sys
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codedag_lint.catalog.finding import Severity
 from codedag_lint.linter.config import Config, absolute, config_in
@@ -13,6 +13,9 @@ from codedag_lint.linter.errors import UsageError
 from codedag_lint.linter.patterns import Patterns
 from codedag_lint.linter.selection import Selection, enabled_codes, ignored_codes
 from codedag_lint.linter.vendoring import copy_location
+
+if TYPE_CHECKING:
+    from codedag_lint.catalog.opspec import OpSpec
 
 CACHE_FOLDER = ".codedag_lint_cache"
 DEFAULT_EXCLUDE = (
@@ -102,6 +105,20 @@ class Settings:
                 "If you mean it, pass it as --vendor-ops."
             )
         return copy
+
+    @cached_property
+    def own_specs(self) -> tuple["OpSpec", ...]:
+        """The operations that the user has described. Raises UsageError."""
+        path = self._path("op-specs")
+        if path is None:
+            return ()
+        from codedag_lint.catalog.errors import PlanError
+        from codedag_lint.catalog.user_specs import read_specs
+
+        try:
+            return read_specs(path)
+        except PlanError as error:
+            raise UsageError(f"`op-specs`: {error}") from None
 
     def codes_for(self, path: Path, also: frozenset[str] = frozenset()) -> frozenset[str]:
         codes = self._codes | also

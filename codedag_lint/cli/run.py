@@ -1,0 +1,88 @@
+"""`--run`: an unedited script under a plan."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from codedag_lint.catalog.errors import PlanError
+from codedag_lint.catalog.plan import read_plan
+from codedag_lint.cli._rounded import rounded_calls
+from codedag_lint.cli.files import resolver_for
+from codedag_lint.linter.config import absolute
+from codedag_lint.linter.errors import UsageError
+from codedag_lint.migration.api import site_folders
+from codedag_lint.migration.launching import launch
+from codedag_lint.migration.registry import DefaultStrategyRegistry
+from codedag_lint.migration.resolving import Resolved, Resolver
+from codedag_lint.reporting.terminal import printable
+
+_DEFAULT_DEVICE = "cuda:0"
+_MAX_NAMED = 8
+
+
+def _resolved(args: argparse.Namespace) -> Resolved:
+    script = absolute(args.run)
+    if not script.is_file() or not os.access(script, os.R_OK):
+        raise UsageError(f"--run needs a Python file, and cannot read `{args.run}`.")
+    registry = DefaultStrategyRegistry()
+    registry.register_batch(resolver_for(args).for_file(script).own_specs)
+    try:
+        plan = read_plan(args.plan)
+        folders = [*site_folders(args.plan), script.parent]
+        return Resolver(registry, _DEFAULT_DEVICE, folders, early=True).resolve(plan)
+    except PlanError as error:
+        raise UsageError(str(error)) from None
+
+
+def _devices(resolved: Resolved) -> dict[str, list[str]]:
+    """Where each function was meant to run."""
+    override = os.environ.get("CODEDAG_DEVICE")
+    return {
+        placement.source: sorted(
+            {override or device for context in placement.contexts for device in context.devices}
+        )
+        for placement in resolved.placements
+    }
+
+
+def _report(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
+    devices = _devices(resolved)
+    rows = [("Function", "Device", "Ran there", "Original", "Why the original ran")]
+    for source, row in sorted(counts.items()):
+        reasons = sorted(row["reasons"].items(), key=lambda pair: -pair[1])
+        why = ", ".join(f"{reason} ({calls})" for reason, calls in reasons)
+        where = ", ".join(devices.get(source, ["as in the code"]))
+        rows.append((source, where, str(row["device"]), str(row["original"]), why))
+    moved, stayed = (sum(row[key] for row in counts.values()) for key in ("device", "original"))
+    yield f"codedag-lint: {moved} of {moved + stayed} planned calls ran on their device."
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for cells in rows if counts else ():
+        aligns = zip(
+            (str.ljust, str.ljust, str.rjust, str.rjust, str.ljust), cells, widths, strict=True
+        )
+        yield "  ".join(align(cell, width) for align, cell, width in aligns).rstrip()
+    if idle := sorted(devices.keys() - counts.keys()):
+        more = f" and {len(idle) - _MAX_NAMED} more" if len(idle) > _MAX_NAMED else ""
+        yield f"No call from your code matched: {', '.join(idle[:_MAX_NAMED])}{more}."
+    for source, reason in resolved.skipped.items():
+        yield f"Skipped {source}: {reason}."
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.output_format in ("github", "sarif"):
+        raise UsageError(f"--output-format {args.output_format} is for findings. Try json.")
+    resolved = _resolved(args)
+    for message in resolved.warnings():
+        print("warning:", printable(message), file=sys.stderr, flush=True)
+    as_json = args.output_format == "json"
+    command = [args.run, *args.script_arguments]
+    code, counts = launch(command, resolved.placements, rounded_calls, 2 if as_json else None)
+    if as_json:
+        report = {"exit_code": code, "calls": counts, "devices": _devices(resolved)}
+        print(json.dumps(report | {"skipped": resolved.skipped}, indent=2, sort_keys=True))
+    elif not args.quiet:
+        print(*map(printable, _report(resolved, counts)), sep="\n", file=sys.stderr)
+    return code

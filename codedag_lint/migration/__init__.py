@@ -1,0 +1,1 @@
+"""Runs unedited code under a plan, by redirecting its calls."""

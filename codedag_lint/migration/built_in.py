@@ -1,0 +1,68 @@
+"""Runs a row of the tables, through the `ops` function that `--fix` would call."""
+
+from typing import Any
+
+from codedag_lint.catalog.opspec import OpSpec, StrategyType
+from codedag_lint.migration.placement import Setting
+from codedag_lint.migration.redirect import Redirect, Runner, unwrapped
+from codedag_lint.ops import _devices, _dispatch, _reasons, _stats
+
+NO_KERNEL = "no kernel"
+NEW_TENSOR = "makes a new tensor"
+
+#: A call that has one of these as its own keyword cannot go through `ops`.
+_OPS_KEYWORDS = frozenset({"keep", "device", "exact", "approximate"})
+
+
+def is_torch_row(spec: OpSpec) -> bool:
+    return not spec.kernel and spec.source.startswith(("torch.", "torchaudio.", "torchvision."))
+
+
+def staying(source: str, original: Any, reason: str) -> Runner:
+    def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        _stats.count(source, reason)
+        return original(*args, **kwargs)
+
+    return run
+
+
+def through_ops(source: str, original: Any, setting: Setting) -> Runner:
+    function = _dispatch.find(source)
+    if function is None:
+        return staying(source, original, NO_KERNEL)
+    stay = staying(source, original, _reasons.ARGUMENTS)
+    device, exact, approximate = setting
+
+    def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if kwargs:
+            if not _OPS_KEYWORDS.isdisjoint(kwargs):
+                return stay(args, kwargs)
+            # A kernel knows an argument such as `ref=np.max` by identity.
+            if Redirect in map(type, kwargs.values()):
+                kwargs = {name: unwrapped(value) for name, value in kwargs.items()}
+        return function(*args, device=device, exact=exact, approximate=approximate, **kwargs)
+
+    return run
+
+
+def built_in_runner(source: str, spec: OpSpec, original: Any, setting: Setting) -> Runner:
+    if not is_torch_row(spec):
+        return through_ops(source, original, setting)
+    if spec.follower or spec.strategy is not StrategyType.MOVE_ONLY:
+        return staying(source, original, NEW_TENSOR if spec.follower else NO_KERNEL)
+    from codedag_lint.migration.moving import Mover
+
+    return Mover(source, original, setting)
+
+
+def usable_device(requested: str) -> Any:
+    """The torch device, chosen as `ops` chooses. Raises Declined."""
+    name = _devices.setting(requested)
+    if reason := _devices.quick_refusal(name):
+        raise _reasons.Declined(reason)
+    return _devices.resolve(name)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    named = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    return named or "out of memory" in str(error)

@@ -1,0 +1,155 @@
+"""What user code holds in place of a function that a plan names."""
+
+import pkgutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+from types import CodeType, FrameType, MethodType
+from typing import Any
+
+from codedag_lint.migration.tally import Tally
+from codedag_lint.migration.user_code import is_on_path, is_user_file
+from codedag_lint.ops import _devices, _stats
+
+#: Makes one call, given its positional arguments and its keywords.
+Runner = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+
+REPLACED = "replaced by the program"
+
+
+@dataclass(slots=True)
+class Leg:
+    """How calls from one place run, if their call path ends in `callers`."""
+
+    callers: tuple[str, ...]
+    run: Runner
+    device: str
+    #: Why this process will never have that device, once that is known.
+    refusal: str | None
+    tally: Tally | None
+
+
+#: The legs for a file and a row, in the order in which they are tried.
+Route = Callable[[str, int], list[Leg]]
+
+
+class Redirect:
+    """It passes for the original. With no route, or from a library, a call is the original's."""
+
+    __codedag_patch__ = True
+
+    def __init__(self, source: str, original: Any) -> None:
+        self.__wrapped__ = original
+        self.__doc__ = original.__doc__
+        self.__module__ = getattr(original, "__module__", None) or source.rpartition(".")[0]
+        self._source = source
+        #: Those of the migrator that was applied last come first.
+        self._routes: tuple[Route, ...] = ()
+        #: By code object and instruction. The code is held so that its id is not used again.
+        self._legs: dict[tuple[int, int], tuple[list[Leg], CodeType]] = {}
+        #: The program has put its own function under this name, and `ops` would call that.
+        self._replaced = False
+
+    def _use(self, routes: tuple[Route, ...]) -> None:
+        self._routes, self._legs = routes, {}
+
+    def _look_up(self, frame: FrameType) -> tuple[list[Leg], CodeType]:
+        code, known = frame.f_code, self._legs
+        routes = self._routes if is_user_file(code.co_filename) else ()
+        legs = [leg for route in routes for leg in route(code.co_filename, frame.f_lineno)]
+        return known.setdefault((id(code), frame.f_lasti), (legs, code))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # After an image operation the processor's caches are cold, and each Python call on the way
+        # to the original costs over a microsecond. So a call that falls back is handled right here.
+        try:
+            frame = sys._getframe(1)
+        except ValueError:  # A thread or an exit handler has no caller.
+            return self.__wrapped__(*args, **kwargs)
+        legs, _ = self._legs.get((id(frame.f_code), frame.f_lasti)) or self._look_up(frame)
+        for leg in legs:
+            if leg.callers and not is_on_path(frame, leg.callers):
+                continue
+            try:
+                if reason := REPLACED if self._replaced else leg.refusal:
+                    _stats.count(self._source, reason)
+                    return self.__wrapped__(*args, **kwargs)
+                result = leg.run(args, kwargs)
+                leg.refusal = _devices.quick_refusal(leg.device)
+                return result
+            finally:
+                if leg.tally and monotonic() >= leg.tally.due:
+                    leg.tally.note()
+        return self.__wrapped__(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        binds = instance is not None and hasattr(type(self.__wrapped__), "__get__")
+        return MethodType(self, instance) if binds else self
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_numba_type_":  # How numba types a global that it does not know.
+            context = pkgutil.resolve_name("numba.core.registry").cpu_target.typing_context
+            return context.resolve_value_type(self.__wrapped__)
+        return getattr(self.__wrapped__, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.__wrapped__)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.__wrapped__ == unwrapped(other))
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __dir__(self) -> list[str]:
+        return dir(self.__wrapped__)
+
+    def __instancecheck__(self, value: object) -> bool:
+        return isinstance(value, self.__wrapped__)
+
+    def __subclasscheck__(self, kind: type) -> bool:
+        return issubclass(unwrapped(kind), self.__wrapped__)
+
+    def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[Any, ...]:
+        return (self.__wrapped__,)
+
+    def __or__(self, other: Any) -> Any:
+        return self.__wrapped__ | unwrapped(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return other | self.__wrapped__
+
+    def __copy__(self) -> "Redirect":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Redirect":
+        return self
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        """Only a new worker gets a redirect. A pickle that is kept must load without a plan."""
+        context = sys.modules.get("multiprocessing.context")
+        is_for_worker = context is not None and context.get_spawning_popen() is not None
+        return _by_name if is_for_worker else pkgutil.resolve_name, (self._source,)
+
+
+def unwrapped(value: Any) -> Any:
+    return value.__wrapped__ if type(value) is Redirect else value
+
+
+#: They outlive a restore, because the program may have stored one.
+_redirects: dict[str, Redirect] = {}
+
+
+def redirect_of(source: str, original: Any) -> Redirect:
+    if source not in _redirects or _redirects[source].__wrapped__ is not original:
+        _redirects[source] = Redirect(source, original)
+    return _redirects[source]
+
+
+def _by_name(source: str) -> Redirect:
+    return redirect_of(source, unwrapped(pkgutil.resolve_name(source)))

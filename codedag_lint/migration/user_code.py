@@ -1,0 +1,98 @@
+"""Which code is the user's, and the call path that leads to a frame of it."""
+
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+_INSTALLED = {"site-packages", "dist-packages"}
+#: Python 3.12 runs these without a frame, so no call path has them.
+_INLINED = {"<listcomp>", "<setcomp>", "<dictcomp>"}
+#: A call path may name these or leave them out.
+_OPTIONAL = ("<lambda>", "<genexpr>")
+
+#: In a spawned process, the call path that started it. A forked one has those frames itself.
+inherited: tuple[str, ...] = ()
+
+
+@cache
+def _library_folders() -> list[Path]:
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders += [*site.getsitepackages(), os.path.dirname(os.path.dirname(__file__))]
+    return [Path(os.path.realpath(folder)) for folder in folders]
+
+
+@cache
+def _is_ops_copy(folder: Path) -> bool:
+    try:
+        return b"\n__codedag_ops__" in (folder / "__init__.py").read_bytes()
+    except OSError:
+        return False
+
+
+@cache
+def is_user_file(filename: str) -> bool:
+    if filename.startswith("<"):
+        return not filename.startswith("<frozen ")
+    # Compiled extensions give their frames the relative names of their Cython sources.
+    if filename.endswith((".pyx", ".pxd", ".pxi")):
+        return False
+    path = Path(os.path.realpath(filename))
+    return not (
+        _INSTALLED.intersection((*path.parts, *Path(filename).parts))
+        or any(map(path.is_relative_to, _library_folders()))
+        or any(map(_is_ops_copy, path.parents[:3]))
+    )
+
+
+def is_user_namespace(namespace: Mapping[Any, Any]) -> bool:
+    """Whether a dictionary holds the globals of user code."""
+    if "__builtins__" not in namespace:
+        return False
+    filename = namespace.get("__file__")
+    return is_user_file(filename) if isinstance(filename, str) else not namespace.get("__spec__")
+
+
+def call_path(frame: FrameType | None) -> Iterator[str]:
+    """The qualified names of the user's functions on the stack, innermost first."""
+    while frame is not None:
+        code = frame.f_code
+        if is_user_file(code.co_filename):
+            if code.co_name not in _INLINED:
+                yield code.co_qualname
+        elif code.co_name == "_main" and frame.f_globals is _spawn_globals():
+            yield from inherited
+            return
+        frame = frame.f_back
+
+
+def _spawn_globals() -> object:
+    return getattr(sys.modules.get("multiprocessing.spawn"), "__dict__", None)
+
+
+def is_on_path(frame: FrameType, callers: Sequence[str]) -> bool:
+    """Whether the call path ends in `callers`. A name may leave out what it is nested in."""
+    left = len(callers)
+    # Most often the nearest frames are the named ones, and this is all that runs.
+    nearest: FrameType | None = frame
+    while nearest and nearest.f_code.co_qualname == callers[left - 1]:
+        if not is_user_file(nearest.f_code.co_filename):
+            break
+        left -= 1
+        if not left:
+            return True
+        nearest = nearest.f_back
+    for name in call_path(nearest):
+        wanted = callers[left - 1]
+        if name == wanted or name.endswith(f".{wanted}"):
+            left -= 1
+            if not left:
+                return True
+        elif not name.endswith(_OPTIONAL):
+            return False
+    return False
