@@ -83,6 +83,14 @@ def main() -> None:
             commands["TorchFix"] = [args.torchfix, "--jobs=1", "."]
         compare(commands, folder, dict.fromkeys(commands, args.rounds) | {"TorchFix": 1})
 
+        print("The same in ten copies, as one project")
+        with tempfile.TemporaryDirectory() as larger:
+            for number in range(10):
+                shutil.copytree(folder, Path(larger, f"copy{number}"))
+            commands = {"codedag-lint": [*ours, "."], "ten times": [*ours, larger]}
+            Path(larger, "pyproject.toml").touch()
+            compare(commands, folder, {"codedag-lint": args.rounds, "ten times": 2})
+
         print("One small file with no candidates")
         (folder / "small.py").write_text("import os\n\nprint(os.getcwd())\n")
         commands = {"codedag-lint": [*ours, "small.py"], "flake8": [*flake8, "small.py"]}

@@ -82,8 +82,8 @@ def calls_named(name: str, module: Module) -> list[CallSite]:
 
 
 def modules_mentioning(module: Module, *words: str) -> list[Module]:
-    """The project's other modules in which all the words stand, the nearest first."""
-    paths = frozenset.intersection(*map(module.mentioning, words))
+    """The other modules that may import this one and have all the words, the nearest first."""
+    paths = frozenset.intersection(*map(module.mentioning, words)) - {module.path}
     if len(paths) > _FEW_FILES:
         # A common name: a file that means ours also names our module or a package around it.
         homes = {module.path.stem, module.path.parent.name, *module.layout.package}
@@ -93,7 +93,7 @@ def modules_mentioning(module: Module, *words: str) -> list[Module]:
     def distance(path: Path) -> tuple[int, tuple[str, ...]]:
         return -sum(a == b for a, b in zip(own, path.parts, strict=False)), path.parts
 
-    nearest = sorted(paths, key=distance)
+    nearest = sorted(filter(module.may_be_imported_by, paths), key=distance)
     return [found for path in nearest[:MAX_CALLING_FILES] if (found := module.open(path))]
 
 

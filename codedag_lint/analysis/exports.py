@@ -47,8 +47,8 @@ def imports(module: Module, other: Module) -> bool:
 
 def _importers_mentioning(module: Module, word: str) -> Iterator[Module]:
     stem = module.path.parent.name if module.path.stem == "__init__" else module.path.stem
-    for path in sorted(module.mentioning(word) & module.mentioning(stem)):
-        other = module.open(path)
+    for path in sorted(module.mentioning(word) & module.mentioning(stem) - {module.path}):
+        other = module.open(path) if module.may_be_imported_by(path) else None
         if other and module.path in imported_paths(other.scope):
             yield other
 
@@ -76,7 +76,8 @@ def is_exported(name: str, module: Module) -> bool:
     if listed is None and ("__all__" in module.scope.bindings or is_star_imported(module)):
         return True
     for path in sorted(module.mentioning(name) & module.mentioning(module.path.stem)):
-        other = module.open(path)  # `mock.patch("data.cv2.flip")` needs no import.
+        # `mock.patch("data.cv2.flip")` needs no import statement.
+        other = module.open(path) if module.may_be_imported_by(path) else None
         if other and f"{module.path.stem}.{name}" in other.source.text:
             return True
     for importer in _importers_mentioning(module, name):

@@ -58,7 +58,11 @@ def program_spawns(module: Module) -> bool:
     if _spawns(module.scope):
         return True
     paths = {*module.mentioning("set_start_method"), *module.mentioning("spawn")}
-    others = [other for path in sorted(paths) if (other := module.open(path))]
+    imported = imported_paths(module.scope)
+    related = [
+        path for path in sorted(paths) if path in imported or module.may_be_imported_by(path)
+    ]
+    others = [other for path in related if (other := module.open(path))]
     return any(
         _spawns(other.scope)
         and (other.path in imported_paths(module.scope) or imports(other, module))

@@ -15,6 +15,7 @@ from codedag_lint.analysis.reading import read_source
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceError, SourceFile
 from codedag_lint.analysis.words import WordIndex
+from codedag_lint.catalog.opspec import OpSpec
 
 #: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
 _HELD_TEXT = 4_500_000
@@ -38,6 +39,7 @@ class Module:
         self.scope = Scope(self, source.tree, None)
         self.memo: defaultdict[object, dict[Any, Any]] = defaultdict(dict)
         self.touched: set[Path] = set()
+        self._importers: dict[Path, bool] = {}
         self.searches: set[tuple[Path, str]] = set()
 
     @cached_property
@@ -58,6 +60,14 @@ class Module:
     @cached_property
     def may_bind_outwards(self) -> bool:
         return any(sign in self.source.text for sign in ("global", "nonlocal", ":="))
+
+    def release(self) -> None:
+        """Breaks the cycles that hold the tree: the collector takes longer to than the parser."""
+        scopes = [self.scope]
+        for scope in scopes:
+            scopes += vars(scope).get("children", {}).values()
+            vars(scope).clear()
+        vars(self).clear()
 
     def open(self, path: Path) -> Module | None:
         """Another file, or None if it cannot be read: that is a finding of its own."""
@@ -93,9 +103,29 @@ class Module:
         return namespace
 
     def mentioning(self, word: str) -> frozenset[Path]:
-        """The project's other Python files in which `word` stands."""
+        """The project's Python files in which `word` stands."""
         self.searches.add((self.layout.root, word))
-        return self.project.mentions(self.layout.root, word) - {self.path}
+        return self.project.mentions(self.layout.root, word)
+
+    def may_be_imported_by(self, path: Path) -> bool:
+        """By where the file lies and which words it has. It is not opened."""
+        if path not in self._importers:
+            self._importers[path] = self._is_reachable(path)
+        return self._importers[path]
+
+    def _is_reachable(self, path: Path) -> bool:
+        layout, own = self.project.layout(path.parent), self.path.parts
+        if layout.base == self.layout.base:
+            return True
+        for index, root in enumerate(layout.import_roots):
+            parts = root.parts
+            if own[: len(parts)] == parts:
+                top = own[len(parts)].removesuffix(".py")
+                earlier = (self.locate(each, top) for each in layout.import_roots[:index])
+                is_hidden = any(each and each.suffix == ".py" for each in earlier)
+                if not is_hidden and path in self.mentioning(top):
+                    return True
+        return False
 
 
 class Project:
@@ -107,6 +137,8 @@ class Project:
         self.ops_copies: set[Path] = set()
         #: The user's own collectives and ranks: a role for each dotted name.
         self.roles: Mapping[str, str] = {}
+        #: The user's own operations, by source name.
+        self.own_specs: Mapping[str, OpSpec] = {}
         self._given: dict[Path, SourceFile] = {}
         self._sources: dict[Path, SourceFile | SourceError] = {}
         self._modules: dict[Path, Module] = {}
@@ -161,6 +193,11 @@ class Project:
             self.roles = roles
             self._forget()
 
+    def use_specs(self, specs: Mapping[str, OpSpec]) -> None:
+        if specs != self.own_specs:
+            self.own_specs = specs
+            self._forget()
+
     def _forget(self) -> None:
         for module in self._modules.values():
             module.memo.clear()
@@ -175,7 +212,8 @@ class Project:
             self._reread = 0
             self._given = {path: s for path, s in self._given.items() if not _is_on_disk(s)}
             self._sources.clear()
-            self._modules.clear()
+            while self._modules:
+                self._modules.popitem()[1].release()
             self._held = 0
             gc.collect()
 

@@ -89,7 +89,6 @@ def _diff(run: Run) -> bool:
 
 
 def _add_noqa(run: Run) -> bool:
-    run.lint()
     count = run.add_noqa()
     failed = _tell_left_out(run)
     tell(f"Added {counted(count, 'noqa comment')}.")

@@ -96,12 +96,17 @@ class Checker:
         except SourceError:
             return None
 
-    def check(self, path: Path, codes: frozenset[str], *, noqa: bool = True) -> Checked:
+    def check(
+        self, path: Path, codes: frozenset[str], *, noqa: bool = True, needs: bool = True
+    ) -> Checked:
+        """Without `needs`, the result does not say what it depends on."""
         from codedag_lint.analysis.distributed.uses import count_uses
         from codedag_lint.checks import Options, check_module
 
         settings = self.resolver.for_file(path)
-        options = Options(codes, settings.target_torch, settings.vendored_ops, settings.roles)
+        options = Options(
+            codes, settings.target_torch, settings.vendored_ops, settings.roles, settings.own_specs
+        )
         project = self.project(path)
         project.trim()
         try:
@@ -110,7 +115,7 @@ class Checker:
             findings = check_module(module, options, silencer.covers_row)
             findings = [finding for finding in findings if not silencer.covers(finding)]
             uses = count_uses(module)
-            files, searches = project.footprint(module)
+            files, searches = project.footprint(module) if needs else ((), ())
         except Exception as error:
             return _failure(path, as_source_error(error), codes)
         return Checked(findings, uses, [str(file) for file in files], searches)

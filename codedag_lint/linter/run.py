@@ -37,6 +37,8 @@ class Run:
         self._caches: dict[Settings, Cache] = {}
         self._results: dict[Path, Checked] = {}
         self._edited: set[str] = set()
+        #: Whether each result has to say which files it depends on, even without a cache.
+        self._may_edit = False
         # A mistake in either is named before the work starts.
         self.copies = sorted({copy for path in files if (copy := self._copy_for(path))})
         for path in files:
@@ -55,7 +57,7 @@ class Run:
         settings = self.resolver.for_file(path)
         codes = settings.codes_for(path)
         if self._stamps is None:
-            return self.checker.check(path, codes)
+            return self.checker.check(path, codes, needs=self._may_edit)
         if settings not in self._caches:
             self._caches[settings] = Cache(settings, self._stamps, partial(self._mentions, path))
         cache = self._caches[settings]
@@ -65,6 +67,7 @@ class Run:
             settings.vendored_ops,
             settings.src,
             settings.roles,
+            settings.own_specs,
         )
         checked = cache.get(path, options)
         if checked is None or self._rests_on(checked, self._edited):
@@ -84,6 +87,7 @@ class Run:
 
     def lint(self, *, fix: bool = False) -> None:
         pending = self.files
+        self._may_edit = fix
         for _ in range(_MAX_PASSES if fix else 0):
             changed = []
             for path in pending:
@@ -99,6 +103,8 @@ class Run:
     def add_noqa(self) -> int:
         """Silences the findings, in memory. Returns the number of lines that it changed."""
         rows: set[tuple[Path, int]] = set()
+        self._may_edit = True
+        self._lint(self.files)
         for _ in range(_MAX_PASSES):
             by_file: dict[Path, list[Finding]] = {}
             for finding in self.findings()[0]:

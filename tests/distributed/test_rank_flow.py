@@ -276,6 +276,67 @@ CASES = {
         if engine.global_rank == 0:
             engine.save_checkpoint("a")  # CDL202
     """,
+    "a device by a constant modulus": "torch.cuda.set_device(rank % 8)",
+    "the length is sent first": """
+        own = data[rank]
+        kept = own[own > 0]
+        count = torch.tensor(len(kept))
+        dist.broadcast(count, 0)
+        if rank != 0:
+            kept = torch.empty(int(count))
+        dist.broadcast(kept, 0)
+    """,
+    "padded by concatenation": """
+        own = torch.ones(rank + 1)
+        own = torch.cat([own, torch.zeros(longest - len(own))])
+        dist.all_gather([torch.empty_like(own) for _ in range(size)], own)
+    """,
+    "each rank is the source in turn": """
+        for turn in range(size):
+            if turn == rank:
+                dist.broadcast(torch.ones(rank + 1), rank)
+            else:
+                dist.broadcast(torch.empty(turn + 1), turn)
+    """,
+    "validation that is not sharded": """
+        model = DDP(net)
+        for x in torch.utils.data.DataLoader(data):
+            if model(x) > 1:
+                break
+            dist.barrier()
+    """,
+    "ranks agree on when to stop": """
+        for x in data[rank::size]:
+            dist.all_reduce(stop)
+            if stop:
+                break
+    """,
+    "meters made on demand": """
+        import collections
+        class Meter:
+            def sync(self): dist.barrier()
+        meters = collections.defaultdict(Meter)
+        if rank == 0:
+            for meter in meters.values():
+                meter.sync()  # CDL201
+    """,
+    "a stopper that only rank 0 feeds": """
+        class Stopper:
+            stop = False
+            def update(self, worse):
+                if worse:
+                    self.stop = True
+        stopper = Stopper()
+        while True:
+            dist.barrier()
+            if rank == 0:
+                stopper.update(score())
+            if stopper.stop:
+                break  # CDL203
+    """,
+    "a rank in a dict": "c = {'rank': rank}\nif c.get('rank') == 0:\n    dist.barrier()  # CDL201",
+    "partial": "wait = functools.partial(dist.barrier)\nif rank:\n    wait()  # CDL201",
+    "values that double": "x = rank\n" + "x = (x, x)\n" * 80 + "def f(y): dist.barrier()\nf(x)",
     "recursion": """
         def f(n):
             dist.barrier()
@@ -311,7 +372,7 @@ def test_a_finding_names_the_guard_the_ranks_and_the_path(lint):
     (finding,) = check(lint, text, **{"util.py": helpers})
     assert finding["message"].startswith("Every rank but 0 reaches `barrier`, under `rank != 0`")
     assert [(each["filename"], each["message"]) for each in finding["related"]] == [
-        ("main.py", "This test parts every rank but 0 from rank 0"),
+        ("main.py", "Here every rank but 0 goes one way, and rank 0 the other"),
         ("util.py", "This calls `inner`"),
         ("util.py", "`barrier` is here"),
     ]

@@ -18,13 +18,13 @@ from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Binding, How, Scope
 
 _LIBRARIES = (*MEDIA_SOURCES, "numpy.", "scipy.", f"{names.OPS}.")
+_INDENTED_IMPORT = re.compile(r"[ \t]+(?:from [\w.]+ )?import ")
 _TELLING_WORDS = ("cv2", "PIL", "pil_", "librosa", "numpy", ".astype(", ".convert(")
-_INDENTED_IMPORT = re.compile(r"\n[ \t]+(?:from [\w.]+ )?import \w")
 
 
 def _may_have_arrays(module: Module) -> bool:
     """Whether the file names an array library, or imports something that leads to one."""
-    if _tells_of_arrays(module.scope) or _INDENTED_IMPORT.search(module.source.text):
+    if _tells_of_arrays(module.scope) or _has_inner_import(module.source.text):
         return True
     imports = [each for each in module.scope.binding_at.values() if each.how is How.IMPORT]
     return "*" in module.scope.bindings or any(
@@ -32,6 +32,11 @@ def _may_have_arrays(module: Module) -> bool:
         for each in imports
         for symbol in names.binding_meanings(each)
     )
+
+
+def _has_inner_import(text: str) -> bool:
+    starts = (text.rfind("\n", 0, found.start()) + 1 for found in re.finditer(r"import \w", text))
+    return any(_INDENTED_IMPORT.match(text, start) for start in starts)
 
 
 @per_scope

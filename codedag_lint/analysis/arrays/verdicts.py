@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.arguments import has_unpacking, is_method
+from codedag_lint.analysis.arguments import has_unpacking
 from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, input_element
 from codedag_lint.analysis.arrays.kinds import input_kind, kind
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.arrays.precision import Amplifier, amplifier
 from codedag_lint.analysis.arrays.sizes import is_tiny
-from codedag_lint.analysis.calls import call_sites
-from codedag_lint.analysis.memo import per_scope, remembered
+from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot, key_of
-from codedag_lint.catalog.opspec import Parity, Variant
+from codedag_lint.catalog.opspec import OpSpec, Parity, Variant
 
 _COMPILERS = (
     "numba.", "torch.jit.script", "torch.compile", "jax.jit", "tensorflow.function", "cython.",
 )  # fmt: skip
+_COMPILING_WORDS = ("numba", "jit", "compile", "tensorflow", "cython")
 #: Past this many levels, nested calls would near the parser's limit of 200 brackets.
 _MAX_NESTING = 60
 
@@ -45,6 +45,12 @@ class Verdict:
     amplifier: Amplifier | None = None
 
 
+def own_spec(source: str, scope: Scope) -> OpSpec | None:
+    """The user's spec of a function, or of its module."""
+    specs = scope.module.project.own_specs
+    return specs.get(source) or specs.get(f"{source.rpartition('.')[0]}.*") if specs else None
+
+
 def is_bulk(operation: Operation) -> bool:
     """Whether the operation works on an image, a waveform or a spectrogram."""
     if operation.migrated or operation.spec.takes:
@@ -55,6 +61,8 @@ def is_bulk(operation: Operation) -> bool:
 
 def verdict(operation: Operation) -> Verdict:
     spec = operation.spec
+    if own := own_spec(spec.source, operation.scope):
+        return Verdict(Outcome.STAYS, own.notes or "the project has its own OpSpec for it")
     if not spec.migratable:
         return Verdict(Outcome.STAYS, spec.notes)
     if not is_bulk(operation):
@@ -120,6 +128,12 @@ def _modes(operation: Operation) -> list[str]:
     return found
 
 
+def cannot_expand(operation: Operation) -> str:
+    """What keeps `--fix` from writing any other call in its place."""
+    compiler = _compiler(operation.scope)
+    return f"the function is compiled by `{compiler}`" if compiler else _obstacle(operation)
+
+
 def _obstacle(operation: Operation) -> str:
     """What keeps `--fix` from rewriting an operation that has a kernel."""
     if operation.through_partial:
@@ -152,28 +166,13 @@ def _patched(module_scope: Scope) -> set[str]:
 
 
 def _compiler(scope: Scope) -> str:
-    """What compiles this function, one around it, or a caller. Compiled code cannot call `ops`."""
-    return _compiled_by(scope, scope)
-
-
-@remembered("")
-def _compiled_by(scope: Scope, _scope: Scope) -> str:
+    """What compiles this function or one around it. Compiled code cannot call `ops`."""
     if scope.parent is None:
         return ""
     for decorator in scope.decorators:
         if name := _compiler_name(decorator, scope.parent):
             return name
-    if name := _compiled_by_call(scope.module.scope).get(scope) or _compiler(scope.parent):
-        return name
-    # TorchScript compiles whatever a compiled function calls.
-    followed = scope.is_function and not is_method(scope) and _project_scripts(scope.module.scope)
-    callers = (_compiler(at) for _, at in call_sites(scope)) if followed else ()
-    return next((name for name in callers if name.startswith("torch.jit")), "")
-
-
-@per_scope
-def _project_scripts(module_scope: Scope) -> bool:
-    return "jit" in module_scope.module.source.text or bool(module_scope.module.mentioning("jit"))
+    return _compiled_by_call(scope.module.scope).get(scope) or _compiler(scope.parent)
 
 
 def _compiler_name(node: ast.expr, scope: Scope) -> str:
@@ -190,7 +189,8 @@ def _compiler_name(node: ast.expr, scope: Scope) -> str:
 def _compiled_by_call(module_scope: Scope) -> dict[Scope, str]:
     """The functions that are compiled as in `fast = numba.njit(slow)`."""
     found = {}
-    for scope in module_scope.module.scopes:
+    text = module_scope.module.source.text
+    for scope in module_scope.module.scopes if any(w in text for w in _COMPILING_WORDS) else ():
         for call in scope.nodes(ast.Call):
             if call.args and (name := _compiler_name(call.func, scope)):
                 function = names.resolve(call.args[0], scope)

@@ -11,7 +11,7 @@ from codedag_lint.analysis.ranks.operators import (
     is_rank,
     item,
 )
-from codedag_lint.analysis.ranks.things import Given, Object, Shard
+from codedag_lint.analysis.ranks.things import Given, Object, Record, Shard
 from codedag_lint.analysis.ranks.values import (
     DATA,
     GLOBAL_RANK,
@@ -90,6 +90,10 @@ def library_result(name: str, given: Given, *, seeded: bool, fitted: bool) -> Va
         return _builtin(name.rpartition(".")[2], name in _SAME_ITEMS, given, fitted)
     if name in ("types.SimpleNamespace", "argparse.Namespace"):
         return Value(fields=tuple((key, value.soft) for key, value in given.keywords))
+    if name == "collections.namedtuple" and len(arguments) > 1:
+        listed = arguments[1].constant
+        words = listed.replace(",", " ").split() if isinstance(listed, str) else listed
+        return Value(thing=Record(tuple(words))) if isinstance(words, list | tuple) else UNKNOWN
     if name.startswith("torch.utils.data."):
         return _data(name.rpartition(".")[2], given)
     if name.startswith(("torch.nn.", "torchvision.models.")) and ".functional." not in name:
@@ -151,7 +155,7 @@ def _builtin(name: str, same_items: bool, given: Given, fitted: bool) -> Value:
 
 def _range(bounds: list[Value], fitted: bool) -> Value:
     counter = ((ITEM, Value(marks=Mark.COUNTER)),)
-    members = computed(lambda *b: tuple(r) if len(r := range(*b)) <= 64 else UNSURE, *bounds)
+    members = computed(lambda *b: tuple(range(*b)[:64]), *bounds)
     shape = computed(lambda *each: (len(range(*each)),), *bounds).lanes
     strided = len(bounds) == 3 and is_rank(bounds[0])
     if strided:
@@ -174,7 +178,11 @@ def _data(name: str, given: Given) -> Value:
     sources = [given.get(1, "indices") or UNKNOWN] if name == "Subset" else parts[:1]
     sources += [value for key, value in given.keywords if key in ("sampler", "batch_sampler")]
     own = any(isinstance(e.thing, Shard) or e.varies or e.ragged or e.by_rank for e in sources)
-    result = Value(thing=Shard() if own else None)
+    is_plain = (
+        given.complete and not {"sampler", "batch_sampler", "shuffle"} & dict(given.keywords).keys()
+    )
+    common = Mark.COMMON if name == "DataLoader" and is_plain and not own else Mark.NONE
+    result = Value(None, common, thing=Shard() if own else None)
     ragged = next((each for each in sources[-1:] if each.ragged), None)
     if ragged is None or ragged.lengths is None:
         return result.marked(Mark.RAGGED if ragged else Mark.NONE)
@@ -213,9 +221,10 @@ def _tensor_function(name: str, given: Given, fitted: bool) -> Value:
     if name in ("tensor", "as_tensor", "array", "asarray", "stack", "cat", "concat", "concatenate"):
         parts = [first, *(each for _, each in first.fields)]
         own = any(each.varies or each.by_rank for each in parts)
-        ragged = first.ragged or (name.startswith(("cat", "concat")) and item(first).ragged)
+        # Parts that are written out may be data and its padding.
+        collected = first.field(ITEM) or UNKNOWN
+        ragged = first.ragged or (name.startswith(("cat", "concat")) and collected.ragged)
         marks = (Mark.VARIES if own else Mark.NONE) | first.marks & Mark.WORLD
-        marks |= Mark.RAGGED if ragged and first.shape is None else Mark.NONE
         shape = first.shape if name in _SAME_SHAPE else None
         marks |= Mark.RAGGED if ragged and shape is None else Mark.NONE
         return Value(None, marks, shape, dtype, graph=elementwise(*parts).graph)
@@ -237,7 +246,12 @@ def _created(name: str, given: Given) -> Value:
         sizes = [each for key, each in sizes[0].fields if isinstance(key, int)]
     columns = [each.firm.lanes or (UNSURE,) * COUNT for each in sizes]
     rows = zip(*columns, strict=True)
-    shape = tidy(tuple(tuple(n if type(n) is int else None for n in row) for row in rows))
+    shape = tidy(
+        tuple(
+            tuple(int(n) if isinstance(n, int | float) and abs(n) < 2**62 else None for n in row)
+            for row in rows
+        )
+    )
     if any(each.lanes and UNSURE in each.lanes for each in sizes):
         shape = None
     marks = Mark.RAGGED if any(each.varies for each in sizes) else Mark.NONE
@@ -245,6 +259,7 @@ def _created(name: str, given: Given) -> Value:
         marks |= each.marks & Mark.WORLD
     fill = given.get(1, "fill_value") if name == "full" else None
     own = fill is not None and (fill.by_rank or fill.varies)
+    marks |= Mark.COMMON if name in ("zeros", "ones") else Mark.NONE
     return Value(None, marks | (Mark.VARIES if own else Mark.NONE), shape)
 
 
@@ -269,7 +284,7 @@ def method_result(name: str, receiver: Value, given: Given, fitted: bool) -> Val
     if name in _SELECTING and any(each.varies for each in (receiver, *given.positional)):
         return Value(marks=DATA)
     if name in _SAME_SHAPE:
-        marks = receiver.marks & (DATA | Mark.WORLD)
+        marks = receiver.marks & (DATA | Mark.WORLD | Mark.COMMON)
         dtype = BOOLEAN if name.startswith("is") or name == "bool" else None
         graph = "" if name in ("detach", "numpy", "tolist") else receiver.graph
         return Value(None, marks, receiver.shape, dtype, graph=graph)

@@ -9,6 +9,7 @@ from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.events import Event, Kind, Problem
 from codedag_lint.analysis.ranks.expressions import Expressions
 from codedag_lint.analysis.ranks.operators import item
+from codedag_lint.analysis.ranks.state import TURN
 from codedag_lint.analysis.ranks.things import Given
 from codedag_lint.analysis.ranks.values import (
     GLOBAL_RANK,
@@ -34,7 +35,7 @@ _SIGNATURES = {
     "all_reduce": "both(tensor) op group",
     "all_reduce_coalesced": "out(tensors) op group",
     "broadcast": "both(tensor) src group",
-    "broadcast_object_list": "out(object_list) src group",
+    "broadcast_object_list": "both(object_list) src group",
     "reduce": "tensor dst op group",
     "all_gather": "out(tensor_list) tensor group",
     "all_gather_object": "out(object_list) obj group",
@@ -92,7 +93,9 @@ def distributed_call(state: Expressions, node: ast.Call, api: Api, given: Given)
     call = _Call(node, given, _SIGNATURES[name])
     event = _in_group(state, Event(Kind.COLLECTIVE, name, (state.site(node),)), call, given)
     if api.participation == "p2p":
-        state.emit(_point_to_point(event, call, given))
+        event = _point_to_point(event, call, given)
+        is_waited = getattr(state.scope.parents.get(node), "attr", "") == "wait"
+        state.emit(event._replace(blocks=event.blocks or is_waited))
     else:
         if name == "monitored_barrier":
             event = event._replace(operation="barrier")
@@ -100,10 +103,7 @@ def distributed_call(state: Expressions, node: ast.Call, api: Api, given: Given)
         _check_shape(state, event, call)
     if "out" in call.nodes:
         synchronise(state, call.nodes["out"])
-    elif (
-        name in ("recv", "irecv", "recv_object_list", "scatter", "scatter_object_list")
-        and node.args
-    ):
+    elif (api.participation == "p2p" or name.startswith("scatter")) and node.args:
         # Ranks often share a decision this way, so nothing is known of what arrives.
         synchronise(state, node.args[0])
     return UNKNOWN
@@ -221,12 +221,15 @@ def _sized_for_each(call: _Call) -> bool:
 
 def _check_shape(state: Expressions, event: Event, call: _Call) -> None:
     tensor = call.values.get("tensor", UNKNOWN)
-    ragged = Mark.RAGGED in tensor.marks or worlds.certainly_differ(tensor.shape, state.active)
+    ragged = Mark.RAGGED in tensor.marks and state.active == ALL
+    ragged = (
+        ragged or worlds.shapes_differ(tensor.shape, state.active)
+    ) and TURN not in state.within
     is_list = event.operation == "all_gather"
     unsure = _sized_for_each(call) or (is_list and not call.values.get("out", UNKNOWN).fields)
     if ragged and event.members == ALL and not unsure:
         message = (
-            f"{event.label} needs one shape on all ranks, but this tensor's length differs by rank"
+            f"{event.label} needs one shape on all ranks, but this one's length differs by rank"
         )
         state.problems.append(Problem("shape-mismatch", event.trail[0], message))
 

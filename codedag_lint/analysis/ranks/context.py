@@ -28,6 +28,7 @@ from codedag_lint.analysis.ranks.values import (
     LOCAL_RANK,
     OWN_INDEX,
     UNKNOWN,
+    Mark,
     Value,
     constant,
     joined,
@@ -162,9 +163,12 @@ def _stored(key: tuple[Scope, str, Evaluate], _scope: Scope) -> Value | None:
     initial = [
         value for value, (_, at) in zip(values, stores, strict=False) if at.name == "__init__"
     ]
+    declared = [each.bindings[name][-1] for each in classes if name in each.bindings]
+    initial += [bound(each, evaluate) for each in declared[:1]]
     value = joined(values)
-    if value.lanes is None and initial and initial[0].constant in (False, 0):
-        value = value._replace(lanes=initial[0].lanes)
+    if not value.by_rank and initial and initial[0].constant in (False, 0):
+        # A flag or a count is taken to be as it started, on a rank that is not seen to change it.
+        value = Value(initial[0].lanes, value.marks & ~Mark.EITHER, thing=value.thing)
     return _settled(value.without_data()._replace(shape=None))
 
 
@@ -179,11 +183,10 @@ def by_convention(node: ast.Attribute, scope: Scope, evaluate: Evaluate) -> Valu
 def _by_convention(key: tuple[str, str, Evaluate], module_scope: Scope) -> Value:
     owner, name, evaluate = key
     module = module_scope.module
-    others = [
-        other
-        for other in modules_mentioning(module, owner, name)
-        if other.path in imported_paths(module_scope) or module.path in imported_paths(other.scope)
-    ]
+    imported = imported_paths(module_scope) & module.mentioning(owner) & module.mentioning(name)
+    others = [other for path in sorted(imported) if (other := module.open(path))]
+    users = modules_mentioning(module, owner, name)
+    others += [other for other in users if module.path in imported_paths(other.scope)]
     found = []
     for each in (module, *others):
         stores = _attribute_stores(each.scope).get((owner, name), ())

@@ -10,6 +10,7 @@ from codedag_lint.analysis.ranks.events import COLLECTIVES, Event, Guard, Kind, 
 from codedag_lint.analysis.ranks.values import Mark, Value
 from codedag_lint.analysis.ranks.worlds import ALL, COUNT, LARGE, UNSURE
 
+UNEVEN = "uneven-iterations"
 Notes = tuple[tuple[str, Site], ...]
 
 
@@ -35,7 +36,7 @@ def _guard_note(guard: Guard, present: int) -> tuple[str, Site]:
     if Mark.GUESS in guard.marks:
         return "This test differs by rank", guard.test
     going, rest = worlds.describe(present), worlds.describe(ALL & ~present)
-    return f"This test parts {going} from {rest}", guard.test
+    return f"Here {going} goes one way, and {rest} the other", guard.test
 
 
 def _blamed(event: Event) -> Site:
@@ -107,9 +108,8 @@ def _unmatched(event: Event) -> Problem:
     if guard.exit and event.kind is not Kind.NEW_GROUP:
         notes = (note, *path(event))
         if guard.on_data:
-            message = (
-                f"A rank whose data meets {test} skips {event.label}, and the others wait in it"
-            )
+            message = f"A rank can leave here on its own data, under {test}, "
+            message += f"while the others wait in {event.label}"
             return Problem("data-dependent-skip", guard.exit, message, notes)
         who = _capital(_who(guard.mask, guard.marks))
         message = f"{who} can leave here under {test}, while the others wait in {event.label}"
@@ -200,7 +200,7 @@ def of_loop(over: Site, items: Value, events: list[Event], *, joined: bool) -> I
     if counted and items.ragged:
         label = counted[0].label
         message = f"Ranks can run this loop a different number of times, and each turn has {label}"
-        yield Problem("uneven-iterations", over, message, path(counted[0]))
+        yield Problem(UNEVEN, over, message, path(counted[0]))
     moving = [
         each for each in counted if each.kind is Kind.COLLECTIVE and each.operation != "barrier"
     ]

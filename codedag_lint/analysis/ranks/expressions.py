@@ -31,6 +31,8 @@ class Expressions(State):
     def __init__(self, scope: Scope, variables: Variables) -> None:
         super().__init__(scope, variables)
         self.yielded: list[Value] = []
+        #: Whether ranks may yield different numbers of items.
+        self.yields_unevenly = False
         self._nesting = 0
 
     @abstractmethod
@@ -70,7 +72,9 @@ class Expressions(State):
             case ast.Attribute(owner):
                 return self.outside(node) or self.member(self.value(owner), node)
             case ast.BinOp(left, op, right):
-                return operators.binary(op, self.value(left), self.value(right))
+                result = operators.binary(op, self.value(left), self.value(right))
+                of_keys = getattr(getattr(left, "func", None), "attr", "") == "keys"
+                return result.marked(Mark.UNORDERED) if of_keys else result
             case ast.Compare():
                 return self._compare(node)
             case ast.BoolOp():

@@ -96,7 +96,10 @@ def library_call(state: Expressions, node: ast.Call, callee: Library, given: Giv
             synchronise(state, argument)
     if is_call and not row.gives:
         type_name = callee.name.partition(".")[0]
-        return Value(marks=Mark.VARIES, graph=type_name if row.backward else "")
+        # Ranks that share a model are given different data, unless they are seen not to be.
+        is_common = Mark.COMMON in first.marks and not any(e.varies for e in given.everything)
+        marks = Mark.NONE if is_common else Mark.VARIES
+        return Value(marks=marks, graph=type_name if row.backward else "")
     result = _made(row, callee, given, first)
     if row.marks and node.args:
         state.update(node.args[0], result)

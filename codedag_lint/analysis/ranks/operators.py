@@ -81,6 +81,9 @@ def elementwise(*operands: Value) -> Value:
 
 def binary(op: ast.operator, left: Value, right: Value) -> Value:
     left, right = left.firm, right.firm
+    if isinstance(op, ast.MatMult):
+        product = elementwise(left, right)
+        return Value(marks=product.marks & Mark.VARIES, graph=product.graph)
     if isinstance(op, ast.Mult) and (left.field(0) or right.field(0)):
         items, times = (left, right) if left.field(0) else (right, left)
         lengths = computed(lambda n, m: (n * m,), Value(items.lengths), times)
@@ -89,7 +92,7 @@ def binary(op: ast.operator, left: Value, right: Value) -> Value:
         return Value(marks=(left.marks | right.marks) & (Mark.WORLD | Mark.UNORDERED))
     result = computed(_BINARY.get(type(op), lambda *_: UNSURE), left, right)
     if result.lanes is not None:
-        return result
+        return result._replace(marks=result.marks & ~(Mark.GLOBAL | Mark.LOCAL))
     if isinstance(op, ast.Mod) and Mark.COUNTER in left.marks:
         return Value(marks=Mark.COUNTER | Mark.DEALT)
     if isinstance(op, ast.Mod) and is_rank(left) and not right.varies:
@@ -108,7 +111,9 @@ def compared(op: ast.cmpop, left: Value, right: Value) -> Value:
     for rank, other in ((left, right), (right, left)):
         if is_rank(rank) and Mark.DEALT in other.marks:
             return Value(marks=Mark.DEALT)
-        picks = isinstance(op, ast.Eq | ast.NotEq) and Mark.COUNTER not in other.marks
+        picks = isinstance(op, ast.Eq | ast.NotEq)
+        if is_rank(rank) and picks and Mark.COUNTER in other.marks:
+            return Value(marks=Mark.COUNTER)
         among = isinstance(op, ast.In | ast.NotIn) and rank is left
         if is_rank(rank) and other.lanes is None and (picks or among) and not other.marks & DATA:
             lanes = tuple((each == 0) != is_negative for each in rank.lanes or ())
@@ -150,7 +155,7 @@ def item(container: Value) -> Value:
     if known:
         found = joined(known).soft.marked(container.marks & Mark.VARIES)
         return found._replace(graph=found.graph or container.graph)
-    return Value(marks=container.marks & Mark.VARIES, graph=container.graph)
+    return Value(marks=container.marks & (Mark.VARIES | Mark.COMMON), graph=container.graph)
 
 
 def indexed(container: Value, index: Value) -> Value:
@@ -166,9 +171,9 @@ def indexed(container: Value, index: Value) -> Value:
         things = [each.thing for _, each in container.fields if each.thing]
         if things:
             return Value(thing=joined(Value(thing=each) for each in things).thing)
-        return _own_share(container)
+        return _own_share(container)._replace(graph=container.graph)
     if index.varies:
-        return Value(marks=DATA if index.dtype == BOOLEAN else Mark.VARIES)
+        return Value(marks=DATA if index.dtype == BOOLEAN else Mark.VARIES, graph=container.graph)
     if isinstance(key, str):
         return Value(marks=container.marks & Mark.VARIES, graph=container.graph)
     return item(container)
@@ -211,4 +216,4 @@ def sliced(container: Value, bounds: list[Value], fitted: bool) -> Value:
 
 def even_where_meant(shape: worlds.Lanes) -> worlds.Lanes | None:
     """A constant length that one model job divides evenly was chosen for a job like that."""
-    return shape if all(worlds.differ(shape, world) for world in worlds.WORLDS) else None
+    return shape if all(worlds.shapes_differ(shape, world) for world in worlds.WORLDS) else None

@@ -7,8 +7,8 @@ from codedag_lint.analysis.arguments import is_decorated, positional_names
 from codedag_lint.analysis.calls import call_sites
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.ranks import context, diagnosis, worlds
-from codedag_lint.analysis.ranks.calls import Summary
 from codedag_lint.analysis.ranks.events import COLLECTIVES, POINT_TO_POINT, Event, Kind, Problem
+from codedag_lint.analysis.ranks.invoking import Summary
 from codedag_lint.analysis.ranks.matching import is_partial, settle
 from codedag_lint.analysis.ranks.messages import deadlocks
 from codedag_lint.analysis.ranks.running import Run, summary

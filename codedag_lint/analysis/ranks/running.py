@@ -5,12 +5,12 @@ import ast
 from codedag_lint.analysis import trees
 from codedag_lint.analysis.arguments import default_of, is_decorated, positional_names
 from codedag_lint.analysis.memo import MAX_DEPTH
-from codedag_lint.analysis.ranks.calls import Summary
+from codedag_lint.analysis.ranks.invoking import Summary
 from codedag_lint.analysis.ranks.matching import settle
 from codedag_lint.analysis.ranks.state import Variables
 from codedag_lint.analysis.ranks.statements import Statements
 from codedag_lint.analysis.ranks.things import Function, Given
-from codedag_lint.analysis.ranks.values import ITEM, UNKNOWN, Value, joined, sequence
+from codedag_lint.analysis.ranks.values import ITEM, UNKNOWN, Mark, Value, joined, sequence
 from codedag_lint.analysis.ranks.worlds import COUNT
 from codedag_lint.analysis.scopes import Scope
 
@@ -52,6 +52,7 @@ class Run(Statements):
         result = self.result
         if len(self.scope.nodes(ast.Yield)) + len(self.scope.nodes(ast.YieldFrom)):
             result = Value(fields=((ITEM, joined(self.yielded).soft.pruned(2)),))
+            result = result.marked(Mark.RAGGED if self.yields_unevenly else Mark.NONE)
         return Summary(
             result,
             tuple(events),

@@ -15,6 +15,8 @@ from codedag_lint.analysis.scopes import Scope
 
 Variables = dict[str, Value]
 
+#: Within a test of whether it is this rank's turn, the rank stands for the loop's variable.
+TURN = "turn"
 _MAX_EVENTS = 200
 #: Words of a test that chooses between a distributed job and a single process.
 _ABOUT_THE_JOB = ("dist", "ddp", "world", "rank", "environ", "slurm", "multi", "parallel", "gpu")
@@ -78,7 +80,7 @@ class State(ABC):
         if (value.varies or value.ragged) and active == ALL:
             return Ways(first, active & ~first, site, Mark.VARIES | Mark.GUESS)
         self.dealt |= value.marks == Mark.DEALT
-        return Ways(active, active, site, Mark.NONE)
+        return Ways(active, active, site, value.marks & Mark.COUNTER)
 
     def enter(self, ways: Ways, outcome: bool) -> None:
         """Goes one way from a test. `restoring` undoes it."""
@@ -87,6 +89,8 @@ class State(ABC):
             self.guards = [*self.guards, Guard(ways.test, mask, ways.marks)]
         if mask & other:
             self.condition = (ways.test.node, outcome)
+        if Mark.COUNTER in ways.marks:
+            self.within |= {TURN}
         self.active = mask
 
     @contextmanager
@@ -103,6 +107,8 @@ class State(ABC):
         here = self.active & ~gone or self.active
         if not event.mask & here or ("no-sync" in self.within and "backward" in event.operation):
             return
+        if TURN in self.within:
+            event = event._replace(arguments=())
         trail = (call, *event.trail) if call else event.trail
         conditions = (self.condition, *event.conditions) if self.condition else event.conditions
         event = event._replace(trail=trail, mask=event.mask & here, conditions=conditions)

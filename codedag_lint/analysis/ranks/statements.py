@@ -4,14 +4,13 @@ import ast
 from collections.abc import Sequence
 
 from codedag_lint.analysis import names, trees
-from codedag_lint.analysis.memo import per_scope
-from codedag_lint.analysis.ranks import diagnosis, implicit, operators, worlds
+from codedag_lint.analysis.ranks import diagnosis, implicit, operators, syntax, worlds
 from codedag_lint.analysis.ranks.calls import Calls
 from codedag_lint.analysis.ranks.events import Event, Guard, Kind
 from codedag_lint.analysis.ranks.matching import settle
 from codedag_lint.analysis.ranks.state import Variables, Ways, met, met_value
 from codedag_lint.analysis.ranks.things import Function, Given, Manager, Object
-from codedag_lint.analysis.ranks.values import DATA, UNKNOWN, Mark, Value, computed
+from codedag_lint.analysis.ranks.values import DATA, UNKNOWN, VARYING, Mark, Value, computed
 from codedag_lint.analysis.scopes import Scope
 
 _MAX_REPEATED_DEPTH = 3
@@ -70,7 +69,7 @@ class Statements(Calls):
             case ast.Assert(test):
                 self.value(test)
             case ast.Import() | ast.ImportFrom() | ast.FunctionDef() | ast.ClassDef():
-                for name in _bound_names(node):
+                for name in syntax.bound_names(node):
                     self.variables.pop(name, None)
 
     def finish(self, result: Value) -> None:
@@ -104,7 +103,7 @@ class Statements(Calls):
         start, arms = len(self.events), []
         subject = self.value(node.subject) if isinstance(node, ast.Match) else UNKNOWN
         with self.restoring():
-            for test, pattern, body in _arms(node):
+            for test, pattern, body in syntax.branches(node):
                 if test is None or not self.active:
                     self.block(body)
                     break
@@ -145,7 +144,7 @@ class Statements(Calls):
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
         items = UNKNOWN if isinstance(node, ast.While) else self.value(node.iter)
-        for name in _assigned_in(self.scope).get(node, ()):
+        for name in syntax.assigned_in(self.scope).get(node, ()):
             if name in self.variables:
                 self.variables[name] = self.variables[name].soft
         events, problems, exits = len(self.events), len(self.problems), len(self.exits)
@@ -163,7 +162,7 @@ class Statements(Calls):
             ways = self._turn(node, items)
         self._loop_depth -= 1
         self._jumps = jumps
-        if self.is_uneven_deal(items) and _is_one_choice(node):
+        if self.is_uneven_deal(items) and syntax.is_one_choice(node):
             items = Value(marks=Mark.RAGGED)
         self.dealt = dealt
         self.exits[exits:] = [e for e in self.exits[exits:] if not _is(e, ast.Continue, ast.Break)]
@@ -191,14 +190,28 @@ class Statements(Calls):
         for own, mask in self._jumps:
             variables = met(variables, active, own, mask, test) if test else own
             active |= mask
-        changed = _assigned_in(self.scope).get(node, ())
+        changed = syntax.assigned_in(self.scope).get(node, ())
         self.variables = {n: v.soft if n in changed else v for n, v in variables.items()}
         return ways
 
     def repeated(self, loop: ast.expr | ast.stmt, over: ast.expr, items: Value, start: int) -> None:
-        if self.active == worlds.ALL:
-            events, joined = self.events[start:], "join" in self.within
-            self.problems += diagnosis.of_loop(self.site(over), items, events, joined=joined)
+        events = self.events[start:]
+        self.yields_unevenly |= items.ragged and any(each.kind is Kind.YIELD for each in events)
+        if self.active != worlds.ALL:
+            return
+        found = list(
+            diagnosis.of_loop(self.site(over), items, events, joined="join" in self.within)
+        )
+        uneven = [
+            e for e in self.problems if e.rule == diagnosis.UNEVEN and e.site.scope is self.scope
+        ]
+        if found and uneven and syntax.makes_up_a_difference(over):
+            self.problems.remove(uneven[-1])
+        elif isinstance(loop, ast.For) and syntax.can_break(loop, self.scope):
+            # Ranks can agree on when to stop.
+            self.problems += [each for each in found if each.rule != diagnosis.UNEVEN]
+        else:
+            self.problems += found
 
     def _with(self, node: ast.With | ast.AsyncWith, items: list[ast.withitem]) -> None:
         if not items:
@@ -256,6 +269,8 @@ class Statements(Calls):
             with self.restoring():
                 self.variables, self._last_test = dict(before), ways
                 self.active, self.condition = entered, handler
+                if handler.type and trees.last_name(handler.type) == "OutOfMemoryError":
+                    self.enter(self.ways(handler.type, VARYING), True)
                 self.block(handler.body)
                 handled = self.active
             self.variables = met(variables, active, self.variables, handled, ways)
@@ -271,36 +286,8 @@ def _is(guard: Guard, *kinds: type) -> bool:
     return guard.exit is not None and isinstance(guard.exit.node, kinds)
 
 
-def _is_one_choice(loop: ast.For | ast.AsyncFor | ast.While) -> bool:
-    """Whether the first test decides if a turn does anything."""
-    first = loop.body[0]
-    if not isinstance(first, ast.If) or first.orelse or "%" not in ast.unparse(first.test):
-        return False
-    return len(loop.body) == 1 or isinstance(first.body[0], ast.Continue)
-
-
 def _is_apart(value: Value) -> bool:
     return value.by_rank or bool(value.marks & DATA) or any(_is_apart(v) for _, v in value.fields)
-
-
-def _bound_names(node: ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef) -> list[str]:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return [node.name]
-    return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
-
-
-def _arms(
-    node: ast.If | ast.Match,
-) -> list[tuple[ast.expr | None, ast.match_case | None, list[ast.stmt]]]:
-    """A long run of `elif` nests in the tree, but not on our stack."""
-    if isinstance(node, ast.Match):
-        return [(node.subject, case, case.body) for case in node.cases]
-    arms: list[tuple[ast.expr | None, ast.match_case | None, list[ast.stmt]]] = []
-    while True:
-        arms.append((node.test, None, node.body))
-        if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
-            return [*arms, (None, None, node.orelse)]
-        node = node.orelse[0]
 
 
 def _halves(events: tuple[Event, ...]) -> tuple[list[Event], list[Event]]:
@@ -315,15 +302,3 @@ def _halves(events: tuple[Event, ...]) -> tuple[list[Event], list[Event]]:
         if event.mask & inside:
             after.append(event._replace(mask=event.mask & inside))
     return before, after
-
-
-@per_scope
-def _assigned_in(scope: Scope) -> dict[ast.AST, set[str]]:
-    """The variables that each loop assigns."""
-    table: dict[ast.AST, set[str]] = {}
-    loops = [*scope.nodes(ast.For), *scope.nodes(ast.AsyncFor), *scope.nodes(ast.While)]
-    stores = [node for node in scope.nodes(ast.Name) if isinstance(node.ctx, ast.Store)]
-    for loop in loops:
-        first, last = trees.start(loop), trees.end(loop)
-        table[loop] = {node.id for node in stores if first <= trees.start(node) < last}
-    return table

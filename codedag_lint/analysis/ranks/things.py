@@ -52,6 +52,8 @@ class Library:
     name: str
     behaviour: Behaviour | None = None
     receiver: Value | None = None
+    #: The keywords that `functools.partial` has filled in.
+    preset: tuple[tuple[str, Value], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,13 @@ class Object:
     off: frozenset[str] = frozenset()
     has_buffers: bool = False
     training: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A class that `namedtuple` made."""
+
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)

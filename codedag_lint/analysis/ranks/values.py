@@ -26,7 +26,12 @@ class Mark(Flag):
     GUESS = auto()
     #: A constant that code out of sight, or a later turn of a loop, may have changed.
     SOFT = auto()
+    #: A soft constant that is only one of several.
+    EITHER = auto()
+    #: A loop's variable, or a test of whether it is this rank's turn.
     COUNTER = auto()
+    #: Data that is seen to be the same on every rank.
+    COMMON = auto()
     #: Its content comes from each rank's own data.
     VARIES = auto()
     #: So does its length.
@@ -70,7 +75,7 @@ class Value(NamedTuple):
 
     @property
     def ragged(self) -> bool:
-        return Mark.RAGGED in self.marks or worlds.certainly_differ(self.shape)
+        return Mark.RAGGED in self.marks or worlds.shapes_differ(self.shape)
 
     @property
     def constant(self) -> object:
@@ -81,7 +86,7 @@ class Value(NamedTuple):
     @property
     def firm(self) -> Value:
         if Mark.SOFT in self.marks:
-            return self._replace(lanes=None, marks=self.marks & ~Mark.SOFT)
+            return self._replace(lanes=None, marks=self.marks & ~(Mark.SOFT | Mark.EITHER))
         return self
 
     @property
@@ -167,7 +172,10 @@ def _applied(function: Callable[..., object], row: tuple[object, ...]) -> object
 
 def sequence(items: list[Value]) -> Value:
     """A list or a tuple."""
-    known = computed(lambda *row: row, *items) if 0 < len(items) <= 64 else UNKNOWN
+    is_flat = 0 < len(items) <= 64 and not any(
+        item.fields and item.fields[0][1].fields for item in items
+    )
+    known = computed(lambda *row: row, *items) if is_flat else UNKNOWN
     fields = tuple(enumerate(item.pruned(_MAX_NESTING) for item in items[:_MAX_FIELDS]))
     return known._replace(shape=((len(items),),) * COUNT, fields=fields)
 
@@ -183,16 +191,22 @@ def merged(first: Value, first_mask: int, second: Value, second_mask: int, trust
         return second
     parted = first_mask != second_mask
     if parted:
-        lanes = _chosen(first.lanes, first_mask, second.lanes, second_mask)
-        marks = (first.marks | second.marks) & ~Mark.SOFT
+        # Of two values that are each one of several, neither is known to have changed.
+        is_new = Mark.EITHER in first.marks ^ second.marks
+        own = [None if is_new and Mark.EITHER in e.marks else e.lanes for e in (first, second)]
+        lanes = _chosen(own[0], first_mask, own[1], second_mask)
+        marks = (first.marks | second.marks) & ~(
+            Mark.SOFT | Mark.EITHER | Mark.RAGGED | Mark.COMMON
+        )
+        marks |= first.marks & second.marks & Mark.RAGGED
         if not worlds.differ(lanes) and Mark.SOFT in first.marks | second.marks:
             marks |= Mark.SOFT
     else:
         lanes, marks = _either(first, second, trusting)
-    keys = dict.fromkeys(key for key, _ in (*first.fields, *second.fields))
+    ones, others = dict(first.fields), dict(second.fields)
     fields = []
-    for key in keys:
-        one, other = first.field(key), second.field(key)
+    for key in list(ones | others)[-_MAX_FIELDS:]:
+        one, other = ones.get(key), others.get(key)
         if one and other:
             fields.append((key, merged(one, first_mask, other, second_mask, trusting)))
         elif only := one or other:
@@ -222,7 +236,7 @@ def _chosen(first: Lanes | None, first_mask: int, second: Lanes | None, mask: in
 
 def _either(first: Value, second: Value, trusting: bool) -> tuple[Lanes | None, Mark]:
     # One way may have synchronised the value, so data counts only if it came by both.
-    shared = first.marks & second.marks & (DATA | Mark.UNORDERED)
+    shared = first.marks & second.marks & (DATA | Mark.UNORDERED | Mark.COMMON)
     shared |= (first.marks | second.marks) & Mark.WORLD
     for one, other in ((first, second), (second, first)):
         if one.lanes and not other.by_rank and one.constant is UNSURE and one.firm.lanes:
@@ -234,7 +248,9 @@ def _either(first: Value, second: Value, trusting: bool) -> tuple[Lanes | None, 
         both = first.marks & second.marks & PROVENANCE | (first.marks | second.marks) & Mark.GUESS
         return _chosen(first.firm.lanes, ALL, second.firm.lanes, ALL), both | shared
     if first.lanes and second.lanes:
-        return min(first.lanes, second.lanes, key=any), shared | Mark.SOFT
+        is_one = first.lanes == second.lanes and Mark.EITHER not in first.marks | second.marks
+        either = Mark.NONE if is_one else Mark.EITHER
+        return min(first.lanes, second.lanes, key=any), shared | Mark.SOFT | either
     return None, shared
 
 

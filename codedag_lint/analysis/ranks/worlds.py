@@ -6,6 +6,7 @@ lanes is a *mask*: the bits of an integer.
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from itertools import zip_longest
 
 Lanes = tuple[object, ...]
 
@@ -53,6 +54,15 @@ def certainly_differ(lanes: Lanes | None, among: int = ALL) -> bool:
     if lanes is None:
         return False
     return differ(lanes, among & mask_of(each is not UNSURE for each in lanes))
+
+
+def shapes_differ(shapes: Lanes | None, among: int = ALL) -> bool:
+    """Whether two ranks of one job certainly have different lengths on some axis."""
+    if shapes is None or shapes.count(shapes[0]) == COUNT:
+        return False
+    known = [each if isinstance(each, tuple) else () for each in shapes]
+    axes = zip_longest(*known)
+    return any(certainly_differ(tuple(UNSURE if n is None else n for n in e), among) for e in axes)
 
 
 def leaders(mask: int) -> int:
