@@ -30,6 +30,7 @@ def check_module(
     """Runs the selected rules. `silenced(code, row)` tells whether a `noqa` covers a row."""
     module.project.expect_ops(options.vendored_ops)
     module.project.use_roles(dict(options.roles))
+    module.project.use_specs({spec.source: spec for spec in options.own_specs})
     return [
         finding
         for rule, check in _checks(options.codes)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from codedag_lint.analysis.project import Module
 from codedag_lint.catalog.finding import Finding
+from codedag_lint.catalog.opspec import OpSpec
 from codedag_lint.catalog.rules import Rule
 
 
@@ -17,6 +18,7 @@ class Options:
     vendored_ops: Path | None = None
     #: The user's own collectives and ranks, as dotted names with their roles.
     roles: tuple[tuple[str, str], ...] = ()
+    own_specs: tuple[OpSpec, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,25 @@ def findings(context: Context, *, media: bool) -> Iterator[Finding]:
         for part in chain.parts(wanted):
             if part.is_media == media:
                 yield _finding(context, chain, part, group)
+    if media and context.options.own_specs:
+        from codedag_lint.analysis.arrays.own import own_calls
+
+        yield from (_own_finding(context, each) for each in own_calls(context.module.scope))
+
+
+def _own_finding(context: Context, operation: Operation) -> Finding:
+    from codedag_lint.codemod.expansion import expansion_edits
+    from codedag_lint.codemod.expressions import CannotRewrite
+
+    spec, fix, refusal = operation.spec, None, None
+    try:
+        edits = expansion_edits(operation, context.options.vendored_ops)
+        fix = Fix("Expand the project's OpSpec, though nothing checks its results", edits, False)
+    except CannotRewrite as error:
+        refusal = str(error)
+    target = f"`{spec.target}`" if spec.target_func else "the device"
+    message = f"{label(operation)} can move to {target} (parity: that of the project's OpSpec)"
+    return context.rule.finding(message, place(operation), fix=fix, refusal=refusal)
 
 
 def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:

@@ -39,7 +39,9 @@ def access(scope: Scope, row: int, vendored: Path | None) -> Access:
         ):
             return Access(name)
     name = _free_name(module.scope)
-    return Access(name, (_insertion(module, statement(module, name, vendored)),))
+    links = (link for chain in chains(module.scope) for link in chain.links)
+    first_use = min(link.operation.node.lineno for link in links)
+    return Access(name, (insertion(module, statement(module, name, vendored), first_use),))
 
 
 @per_scope
@@ -91,12 +93,9 @@ def _roots_in_use(module: Module) -> Iterator[Path]:
             yield found.parents[found.name == "__init__.py"]
 
 
-def _insertion(module: Module, text: str) -> Edit:
+def insertion(module: Module, text: str, first_use: int) -> Edit:
     """After the imports at the top, so that whatever they do to `sys.path` has been done."""
     source, body = module.source, module.source.tree.body
-    first_use = min(
-        link.operation.node.lineno for chain in chains(module.scope) for link in chain.links
-    )
     anchor = None
     for index, node in enumerate(body):
         is_docstring = index == 0 and ast.get_docstring(source.tree, clean=False) is not None

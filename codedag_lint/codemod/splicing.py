@@ -68,12 +68,12 @@ def _text(
         text = spliced(source.text[first:last], [(a - first, b - first, t) for a, b, t in within])
         holes.append((first - start, last - start, f"__operand_{index}__"))
         alone = shares and not recipe.flags and not recipe.method
-        texts.append(f"({text})" if not alone and _needs_parentheses(operand, text) else text)
+        texts.append(f"({text})" if not alone and needs_parentheses(operand, text) else text)
     skeleton = spliced(source.text[start:end], holes)
     return _PLACEHOLDER.sub(lambda hole: texts[int(hole[1])], rewritten(skeleton, recipe))
 
 
-def _needs_parentheses(operand: ast.expr, text: str) -> bool:
+def needs_parentheses(operand: ast.expr, text: str) -> bool:
     """Whether the text would be anything but one argument among others."""
     if not isinstance(operand, ast.Tuple | ast.GeneratorExp):
         return isinstance(operand, ast.Yield | ast.YieldFrom | ast.NamedExpr)

@@ -31,7 +31,8 @@ def through_ops(source: str, original: Any, setting: Setting) -> Runner:
     if function is None:
         return staying(source, original, NO_KERNEL)
     stay = staying(source, original, _reasons.ARGUMENTS)
-    device, exact, approximate = setting
+    # For `zeros` and the like, `ops` takes `device="cpu"` to be NumPy's own keyword.
+    device, exact, approximate = setting._replace(device=setting.device.upper())
 
     def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if kwargs:

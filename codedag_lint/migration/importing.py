@@ -1,9 +1,9 @@
 """Finds what a dotted name stands for: now, or when the program imports it."""
 
-import pkgutil
 import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -13,14 +13,22 @@ from codedag_lint.migration.patching import Slot
 from codedag_lint.migration.redirect import unwrapped
 
 
+def _member(owner: Any, attribute: str, full_name: str) -> Any:
+    # A module that has only just run is not an attribute of its package yet.
+    if full_name in sys.modules and attribute not in vars(owner):
+        return sys.modules[full_name]
+    if hasattr(owner, attribute) or not hasattr(owner, "__path__"):
+        return getattr(owner, attribute)
+    return import_module(full_name)
+
+
 def load(name: str) -> Any:
     """Imports what it must. Raises PlanError."""
     parts = name.split(".")
     try:
-        value = pkgutil.resolve_name(parts[0])
+        value = import_module(parts[0])
         for depth, part in enumerate(parts[1:], 2):
-            known = hasattr(value, part) or not hasattr(value, "__path__")
-            value = getattr(value, part) if known else pkgutil.resolve_name(".".join(parts[:depth]))
+            value = _member(value, part, ".".join(parts[:depth]))
     except Exception as error:  # A broken install raises OSError and others.
         raise PlanError(f"`{name}` cannot be imported ({error}).") from None
     return unwrapped(value)

@@ -9,13 +9,22 @@ import inspect
 import sys
 from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
+from opcode import opmap
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from codedag_lint.migration.redirect import Redirect, Route, redirect_of, unwrapped
-from codedag_lint.migration.user_code import is_user_file, is_user_namespace
+from codedag_lint.migration.user_code import (
+    GENERATED,
+    is_generated_by_user,
+    is_user_file,
+    is_user_namespace,
+)
 
 _IMMUTABLE_TYPE = 1 << 8
+_CALLS = frozenset(
+    opmap[name] for name in ("PRECALL", "CALL", "CALL_KW", "CALL_FUNCTION_EX") if name in opmap
+)
 _caller = sys._getframe
 
 
@@ -35,10 +44,10 @@ class Slot(NamedTuple):
 
     @property
     def is_fixed(self) -> bool:
-        """Whether it belongs to something that cannot be patched, such as a C type."""
-        if isinstance(self.owner, type):
-            return bool(self.owner.__flags__ & _IMMUTABLE_TYPE)
-        return not isinstance(self.owner, ModuleType)
+        """Whether it cannot be patched, like a C type, which other C code knows by identity."""
+        classes = [each for each in (self.owner, self.original) if isinstance(each, type)]
+        is_plain = isinstance(self.owner, type | ModuleType)
+        return not is_plain or any(each.__flags__ & _IMMUTABLE_TYPE for each in classes)
 
 
 class _Attribute:
@@ -56,9 +65,17 @@ class _Attribute:
         if value is not original and value is not self._redirect:
             return value
         try:
-            return self._redirect if is_user_file(_caller(1).f_code.co_filename) else original
+            frame = _caller(1)
         except ValueError:  # C code has no frame.
             return original
+        code = frame.f_code
+        if not is_user_file(code.co_filename):
+            return original
+        # A C function that the user calls asks from the user's frame, as do torch.compile's guards.
+        if code.co_code[frame.f_lasti] in _CALLS and "getattr" not in code.co_names:
+            return original
+        is_users = code.co_filename != GENERATED or is_generated_by_user(frame)
+        return self._redirect if is_users else original
 
     def __set__(self, module: ModuleType, value: Any) -> None:
         module.__dict__[self._name] = unwrapped(value)

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +22,9 @@ from codedag_lint.migration.registry import DefaultStrategyRegistry
 from codedag_lint.migration.user_code import is_user_file
 from codedag_lint.ops import _devices
 
-_UNPATCHABLE = "Python cannot patch operators or the methods of C types (`--fix` can rewrite them)"
+_UNPATCHABLE = "Python cannot patch operators, C types or their methods"
+#: The rows of that kind, which are known without an import.
+_BUILT_INTO_C = re.compile(r"operator\..*|numpy\.(ndarray\..*|bool_?|(u?int|float|complex)\d+)")
 
 
 @dataclass
@@ -149,7 +152,7 @@ class Resolver:
         source, spec = placement.source, placement.spec
         if not spec.migratable:
             return f"not migratable: {spec.notes}" if spec.notes else "not migratable"
-        if source.startswith(("operator.", "numpy.ndarray.")):
+        if _BUILT_INTO_C.fullmatch(source):
             return _UNPATCHABLE
         if not placement.built_in:
             self._check_own(placement)

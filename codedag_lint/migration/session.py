@@ -26,6 +26,8 @@ _active: list["Session"] = []
 def patched_slot(placement: Placement) -> Slot:
     """For a transform's class, what is patched is the call of its objects. Raises PlanError."""
     slot, spec = slot_of(placement.source), placement.spec
+    if slot.is_fixed:
+        raise PlanError(f"`{placement.source}` cannot be patched.")
     moves = spec.strategy in (StrategyType.MOVE_ONLY, StrategyType.PIPELINE_OP)
     is_class = isinstance(slot.original, type)
     if moves and is_class and not (placement.built_in and spec.kernel):

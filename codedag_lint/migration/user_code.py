@@ -10,6 +10,9 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+#: The file name of code that `eval` or `exec` runs.
+GENERATED = "<string>"
+
 _INSTALLED = {"site-packages", "dist-packages"}
 #: Python 3.12 runs these without a frame, so no call path has them.
 _INLINED = {"<listcomp>", "<setcomp>", "<dictcomp>"}
@@ -48,6 +51,12 @@ def is_user_file(filename: str) -> bool:
         or any(map(path.is_relative_to, _library_folders()))
         or any(map(_is_ops_copy, path.parents[:3]))
     )
+
+
+def is_generated_by_user(frame: FrameType | None) -> bool:
+    while frame is not None and frame.f_code.co_filename == GENERATED:
+        frame = frame.f_back
+    return frame is None or is_user_file(frame.f_code.co_filename)
 
 
 def is_user_namespace(namespace: Mapping[Any, Any]) -> bool:

@@ -1,0 +1,107 @@
+"""Functions that are torch's already: they move, and the program sees no difference."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+import torchaudio
+from torchvision.transforms import v2
+
+from codedag_lint import create_custom_migrator
+from codedag_lint.migration.resolving import members
+
+GPU = pytest.param(
+    "cuda:0",
+    marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")],
+)
+
+
+@pytest.fixture
+def values():
+    return torch.rand(3, 8, 8, generator=torch.Generator().manual_seed(0)) - 0.5
+
+
+@pytest.fixture(params=["pretend", GPU])
+def device(request):
+    return request.getfixturevalue("pretend").name if request.param == "pretend" else request.param
+
+
+def test_wildcards_hold_the_module_s_own_functions():
+    functional = {name.rpartition(".")[2] for name in members("torch.nn.functional.*")}
+    assert {"conv2d", "gelu", "interpolate", "max_pool2d"} <= functional
+    assert not {"Tensor", "handle_torch_function", "has_torch_function", "math"} & functional
+    classes = {name.rpartition(".")[2] for name in members("torchvision.transforms.v2.*")}
+    assert "Resize" in classes and "InterpolationMode" not in classes
+    assert "torch.linalg.LinAlgError" not in members("torch.linalg.*")
+
+
+def test_the_result_comes_back(values, device):
+    with create_custom_migrator({"torch.fft.*": device, "torch.fft.fft": "off"}) as migrator:
+        result, _ = torch.fft.rfft(values), torch.fft.fft(values)
+    assert result.device.type == "cpu"
+    torch.testing.assert_close(result, torch.fft.rfft(values))
+    counts = migrator.get_call_counts()
+    assert (counts["torch.fft.rfft"]["device"], counts["torch.fft.fft"]["device"]) == (1, 0)
+
+
+def test_writes_views_and_gradients_are_kept(values, device):
+    mean, weights = torch.zeros(8), values.clone().requires_grad_()
+    with create_custom_migrator({"torch.nn.functional.*": device}) as migrator:
+        F.batch_norm(values, mean, torch.ones(8), training=True)
+        assert F.dropout(values, training=False) is values
+        assert F.relu(values, inplace=True) is values
+        F.gelu(weights).sum().backward()
+    assert values.min() == 0 and mean.any() and weights.grad.any()
+    assert not any(row["device"] for row in migrator.get_call_counts().values())
+
+
+def test_random_streams_are_kept(values, device):
+    def draw():
+        torch.manual_seed(0)
+        return [F.dropout(values) for _ in range(3)] + [torch.rand(4)]
+
+    with create_custom_migrator({"torch.nn.functional.dropout": device, "torch.rand": device}) as m:
+        results = draw()
+    assert all(map(torch.equal, results, draw()))
+    assert m.get_call_counts()["torch.rand"]["reasons"] == {"makes a new tensor": 1}
+
+
+def test_an_object_moves_with_its_buffers(values, device):
+    transform = torchaudio.transforms.Spectrogram(n_fft=8)
+    with create_custom_migrator({"torchaudio.transforms.*": device}) as migrator:
+        assert type(transform) is torchaudio.transforms.Spectrogram
+        result = transform(values)
+    assert transform.window.device.type == result.device.type == "cpu"
+    torch.testing.assert_close(result, transform(values))
+    assert migrator.get_call_counts()["torchaudio.transforms.Spectrogram"]["device"] == 1
+
+
+def test_neighbouring_steps_share_a_trip_and_the_program_s_run_once(values, pretend):
+    seen = []
+    steps = [v2.RandomHorizontalFlip(1), v2.RandomVerticalFlip(1)]
+    compose = v2.Compose([*steps, v2.Lambda(lambda x: seen.append(x.device.type) or x)])
+    with create_custom_migrator({"torchvision.transforms.v2.Compose": pretend.name}):
+        result = compose(values)
+    assert torch.equal(result, values.flip(-1, -2))
+    assert (pretend.uploads, pretend.downloads, seen) == (1, 1, ["cpu"])
+
+
+def test_a_device_that_disagrees_is_given_up(values, pretend, monkeypatch):
+    move = pretend._move
+    monkeypatch.setattr(pretend, "_move", lambda tensor, to_device: move(tensor, to_device).add_(1))
+    with create_custom_migrator({"torch.fft.rfft": pretend.name}) as migrator:
+        with pytest.warns(RuntimeWarning, match="another result") as caught:
+            results = [torch.fft.rfft(values) for _ in range(3)]
+        assert len(caught) == 1
+    assert all(torch.equal(each, torch.fft.rfft(values)) for each in results)
+    assert migrator.get_call_counts()["torch.fft.rfft"]["reasons"] == {"self-check mismatch": 3}
+
+
+def test_they_cause_no_finding(lint):
+    program = """
+        import torch, torchaudio, torchvision
+
+        def f(x):
+            x = torch.nn.functional.relu(torch.zeros_like(x)) + torch.fft.fft(torch.ones(3))
+            return torchaudio.functional.gain(torchvision.transforms.functional.hflip(x))
+    """
+    assert lint(program, "--select", "ALL") == []
