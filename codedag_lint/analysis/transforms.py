@@ -81,5 +81,7 @@ def later_transforms(function: Scope) -> list[Scope]:
 @per_scope
 def fetching_scopes(module_scope: Scope) -> dict[Scope, Scope]:
     """The functions that a module's Dataset classes run for a sample, each with such a class."""
-    classes = [scope for scope in module_scope.module.scopes if is_dataset_class(scope)]
+    module = module_scope.module
+    fetches = "__getitem__" in module.source.text or "__iter__" in module.source.text
+    classes = [scope for scope in module.scopes if is_dataset_class(scope)] if fetches else []
     return {step.frame.scope: cls for cls in classes for step in class_steps(cls)}

@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from codedag_lint.analysis.arrays.chains import chains, verdicts
+from codedag_lint.analysis.arrays.chains import chains
 from codedag_lint.analysis.arrays.matching import Operation
-from codedag_lint.analysis.arrays.verdicts import Outcome, Verdict, is_bulk
+from codedag_lint.analysis.arrays.survey import survey
+from codedag_lint.analysis.arrays.verdicts import Outcome, Verdict, is_bulk, verdict
 from codedag_lint.catalog.finding import Finding
 from codedag_lint.checks._context import Context
 from codedag_lint.checks._migration import label, place
@@ -15,22 +16,22 @@ def check(context: Context) -> Iterator[Finding]:
     scope = context.module.scope
     parts = [part for chain in chains(scope) for part in chain.parts(lambda _: True)]
     reported = {link.operation for part in parts for link in part.links}
-    for operation, verdict in verdicts(scope).items():
+    for operation in survey(scope):
         # An operator or a method of something unknown may have nothing to do with arrays.
         is_function = isinstance(operation.node, ast.Call) and operation.receiver is None
         if not operation.migrated and (is_function or is_bulk(operation)):
-            outlook = _outlook(operation, verdict, operation in reported)
+            outlook = _outlook(operation, verdict(operation), operation in reported)
             yield context.rule.finding(f"{label(operation)} {outlook}", place(operation))
 
 
-def _outlook(operation: Operation, verdict: Verdict, reported: bool) -> str:
-    if verdict.outcome is Outcome.STAYS:
-        return f"cannot move: {verdict.reason}"
+def _outlook(operation: Operation, found: Verdict, reported: bool) -> str:
+    if found.outcome is Outcome.STAYS:
+        return f"cannot move: {found.reason}"
     if not reported:
         return "is not worth moving alone: it costs less than the copy to a device"
     how = {
         Outcome.SAFE: "with `--fix`",
-        Outcome.UNSAFE: f"with `--unsafe-fixes`: {verdict.reason}",
-        Outcome.BY_HAND: f"by hand: {verdict.reason}",
+        Outcome.UNSAFE: f"with `--unsafe-fixes`: {found.reason}",
+        Outcome.BY_HAND: f"by hand: {found.reason}",
     }
-    return f"can move to `{operation.spec.target}` {how[verdict.outcome]}"
+    return f"can move to `{operation.spec.target}` {how[found.outcome]}"

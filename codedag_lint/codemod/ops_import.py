@@ -2,6 +2,7 @@
 
 import ast
 import keyword
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -47,8 +48,9 @@ def access(scope: Scope, row: int, vendored: Path | None) -> Access:
 @per_scope
 def _free_name(module_scope: Scope) -> str:
     module = module_scope.module
-    taken = {node.id for scope in module.scopes for node in scope.nodes(ast.Name)}
-    taken.update(name for scope in module.scopes for name in scope.bindings)
+    scopes = module.scopes if re.search(r"ops\d*\b", module.source.text) else [module_scope]
+    taken = {node.id for scope in scopes for node in scope.nodes(ast.Name)}
+    taken.update(name for scope in scopes for name in scope.bindings)
     # A star import, into this module or from it, can carry someone else's `ops` across ours.
     if "*" in taken or module.path.stem == "__init__" or is_star_imported(module):
         taken.add("ops")

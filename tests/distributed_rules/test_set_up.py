@@ -38,6 +38,14 @@ def test_samplers(cases):
                     self.run_epoch()
         Trainer(DataLoader(data, sampler=DistributedSampler(data))).fit(3)  # !
         # ---
+        class Balanced(DistributedSampler):
+            def __iter__(self):
+                return iter(order(self.epoch))
+        loader = DataLoader(data, sampler=Balanced(data))  # !
+        for epoch in range(3):
+            for batch in loader:
+                pass
+        # ---
         train = DataLoader(a, sampler=DistributedSampler(a) if distributed else None)  # !
         val_loader = DataLoader(b, sampler=DistributedSampler(b))
         while step < 100:

@@ -102,18 +102,24 @@ def _parts(links: list[Link]) -> list[Part]:
     ]
 
 
-@per_scope
-def verdicts(module_scope: Scope) -> dict[Operation, Verdict]:
-    return {each: _MIGRATED if each.migrated else verdict(each) for each in survey(module_scope)}
+def _links(operations: list[Operation]) -> dict[ast.AST, Link]:
+    """A follower is judged only once something leads to it. Most never are."""
+    links: dict[ast.AST, Link] = {}
+    leading: set[Scope] = set()
+    for each in sorted(operations, key=lambda each: each.spec.follower and not each.migrated):
+        follows = each.spec.follower and not each.migrated
+        if follows and not (each.scope.host in leading and any(_sources(each, links))):
+            continue
+        found = _MIGRATED if each.migrated else verdict(each)
+        if found.outcome is not Outcome.STAYS:
+            links[each.node] = Link(each, found, [])
+            leading.add(each.scope.host)
+    return {each.node: links[each.node] for each in operations if each.node in links}
 
 
 @per_scope
 def chains(module_scope: Scope) -> list[Chain]:
-    links: dict[ast.AST, Link] = {
-        operation.node: Link(operation, found, [])
-        for operation, found in verdicts(module_scope).items()
-        if found.outcome is not Outcome.STAYS
-    }
+    links = _links(survey(module_scope))
     order = {link: index for index, link in enumerate(links.values())}
     groups = {link: [link] for link in order}
     for link in order:

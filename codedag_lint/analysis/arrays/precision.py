@@ -53,8 +53,11 @@ class Amplifier(NamedTuple):
     seen: bool = True
 
 
-def amplifier(operation: Operation) -> Amplifier | None:
-    """The nearest integer cast, rounding, comparison or argmax that the result reaches."""
+def amplifier(operation: Operation, *, thorough: bool) -> Amplifier | None:
+    """The nearest integer cast, rounding, comparison or argmax that the result reaches.
+
+    If there is none, where it goes out of sight. Unless `thorough`, whichever is met first.
+    """
     node, scope = operation.node, operation.scope
     pending = [Spot(node, scope, operation.result_keys), *_written(node, scope)]
     seen = set(pending)
@@ -64,6 +67,8 @@ def amplifier(operation: Operation) -> Amplifier | None:
             return Amplifier(found, spot.scope)
         if lost is None and (found := _escapes(spot)):
             lost = Amplifier(found, spot.scope, seen=False)
+            if not thorough:
+                break
         for later in _affected(spot):
             if later not in seen and len(later.keys) <= MAX_KEYS:
                 seen.add(later)

@@ -99,7 +99,7 @@ def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) 
         return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, tolerance, "approximate")
     if Parity.CLOSE not in parities:
         return Verdict(Outcome.SAFE, parity=Parity.EXACT)
-    found = amplifier(operation)
+    found = amplifier(operation, thorough=element == FLOAT)
     if found is None:
         return Verdict(Outcome.SAFE, parity=Parity.CLOSE)
     if element == FLOAT and found.seen:

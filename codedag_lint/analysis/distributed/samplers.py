@@ -43,8 +43,8 @@ def unseeded_samplers(module: Module) -> Iterator[Unseeded]:
     trails = {
         (call, scope): trail([Spot(call, scope)], _same_order)
         for scope in module.scopes
-        for call, name in names.library_calls(scope).items()
-        if name.startswith("torch.utils.data.") and name.endswith(".DistributedSampler")
+        for call, symbol in names.called_symbols(scope).items()
+        if _is_sampler(symbol)
     }
     # A `set_epoch` is accounted for if it is seen to be called on one of these samplers.
     known = {method_call(*use.spot[:2])[1] for each in trails.values() for use in each.uses}
@@ -56,6 +56,22 @@ def unseeded_samplers(module: Module) -> Iterator[Unseeded]:
             continue
         if not _is_set_out_of_sight(found, known):
             yield Unseeded(*site, *loop)
+
+
+def _is_sampler(symbol: names.Symbol | None) -> bool:
+    """Torch's own, or a subclass that takes its arguments and leaves the epoch to its user."""
+    if isinstance(symbol, Scope) and symbol.is_class:
+        own = [each for each in names.lineage(symbol) if isinstance(each, Scope)]
+        methods = [method for each in own for method in each.children.values()]
+        attributes = [node for method in methods for node in method.nodes(ast.Attribute)]
+        if any("__init__" in each.bindings for each in own) or any(
+            node.attr == "set_epoch" or (node.attr == "epoch" and isinstance(node.ctx, ast.Store))
+            for node in attributes
+        ):
+            return False
+        return any(_is_sampler(each) for each in names.lineage(symbol) if each not in own)
+    name = symbol.name if isinstance(symbol, names.External) else ""
+    return name.startswith("torch.utils.data.") and name.endswith(".DistributedSampler")
 
 
 def _same_order(spot: Spot) -> list[Spot] | None:
