@@ -2,6 +2,8 @@
 
 OFF = "off"
 NO_TORCH = "no torch"
+NO_KORNIA = "no kornia"
+NO_TORCHAUDIO = "no torchaudio"
 NO_ACCELERATOR = "no accelerator"
 BAD_DEVICE = "unusable device"
 WORKER = "DataLoader worker"

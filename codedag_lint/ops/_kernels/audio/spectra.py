@@ -1,57 +1,29 @@
-"""librosa's short-time Fourier transform."""
+"""librosa's short-time Fourier transform and its inverse."""
 
-from functools import lru_cache
 from typing import Any
 
-import librosa
 import numpy as np
 import torch
 
 from ... import _reasons
-from ..._array import Array, dense_strides, is_plain_array, torch_dtype, upload
-from ..._reasons import Declined, require
-from ..values import require_finite
+from ..._array import Array, dense_strides, torch_dtype
+from ..._reasons import require
+from ..signals import (
+    fit,
+    inverse_real,
+    is_moderate,
+    peaks,
+    positive,
+    require_close,
+    require_floats,
+    require_values,
+    roundoff,
+)
+from . import tables
+from .frames import Framing, in_blocks, overlap_add
 
-
-def _positive(value: Any) -> int:
-    require((type(value) is int or isinstance(value, np.integer)) and value > 0)
-    return int(value)
-
-
-def _padded_window(window: Any, length: int, n_fft: int, dtype: np.dtype[Any]) -> Any:
-    try:
-        values = librosa.util.pad_center(librosa.filters.get_window(window, length), size=n_fft)
-    except Exception:
-        raise Declined(_reasons.ARGUMENTS) from None
-    require(values.ndim == 1 and values.dtype.kind == "f")
-    return values.astype(dtype)
-
-
-@lru_cache(maxsize=64)
-def _named_window(
-    window: Any, length: int, n_fft: int, dtype: np.dtype[Any], device: torch.device
-) -> torch.Tensor:
-    return upload(_padded_window(window, length, n_fft, dtype), device)
-
-
-def _window(window: Any, length: int, n_fft: int, signal: Array) -> torch.Tensor:
-    if is_plain_array(window):
-        return upload(_padded_window(window, length, n_fft, signal.dtype), signal.device)
-    parts = window if type(window) is tuple else (window,)
-    require(all(type(part) in (str, int, float) for part in parts))
-    return _named_window(window, length, n_fft, signal.dtype, signal.device)
-
-
-def _centred(y: Array, n_fft: int, hop: int, pad_mode: Any) -> torch.Tensor:
-    margin = n_fft // 2
-    require(type(pad_mode) is str and pad_mode in ("constant", "reflect"))
-    if pad_mode == "constant":
-        return torch.nn.functional.pad(y.tensor, (margin, margin))
-    # librosa reflects only the samples of the last frames, which can be one too few.
-    last_inside = (y.shape[-1] + margin - n_fft) // hop
-    require(y.shape[-1] - (last_inside + 1) * hop != 0 or n_fft % 2, _reasons.SHAPE)
-    before, after = y.tensor[..., 1 : margin + 1], y.tensor[..., -margin - 1 : -1]
-    return torch.cat([before.flip(-1), y.tensor, after.flip(-1)], -1)
+#: The error of an inverse transform, in roundings of its largest value.
+_ROUNDINGS = 8
 
 
 def stft(
@@ -66,19 +38,69 @@ def stft(
     pad_mode: Any = "constant",
     out: None = None,
 ) -> Array:
-    require(y.dtype in ("float32", "float64"), _reasons.DTYPE)
-    size = _positive(n_fft)
-    length = size if win_length is None else _positive(win_length)
-    hop = _positive(length // 4 if hop_length is None else hop_length)
-    require(type(center) is bool and hop <= size and size > 1)
-    require(size <= y.shape[-1], _reasons.SHAPE)  # librosa warns of a shorter signal.
-    require(dtype is None or any(dtype is each for each in (np.complex64, np.complex128)))
+    require_floats(y)
+    framing = Framing.of(n_fft, win_length, hop_length, center)
+    require(dtype is None or dtype is np.complex64 or dtype is np.complex128)
     result_type = np.dtype(dtype or np.result_type(y.dtype, np.complex64))
     held = torch_dtype(result_type, y.device)
-    weights = _window(window, length, size, y)
-    signal = _centred(y, size, hop, pad_mode) if center else y.tensor
-    require_finite(y.tensor)
-    result = torch.fft.rfft(signal.unfold(-1, size, hop) * weights).to(held).transpose(-1, -2)
-    require_finite(result)
+    weights = tables.window(window, framing.window_length, framing.size, y.dtype, y.device).weights
+    frames = framing.cut(y, pad_mode, torch_dtype(y.dtype, y.device))
+    require_values(is_moderate(peaks(y.tensor, y.batch), 1e20))
+    result = in_blocks(lambda block: torch.fft.rfft(block * weights).to(held), frames).mT
     shape = result.shape[bool(y.batch) :]
     return Array(result, result_type, dense_strides(shape, result_type.itemsize, order="F"))
+
+
+def synthesise(
+    spectra: torch.Tensor, weights: torch.Tensor, framing: Framing, length: int | None, batch: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The signal of spectra by time and bin, and the size of the terms whose errors it carries."""
+    size, _, hop, _ = framing
+    margin, count = framing.margin, spectra.shape[-2]
+    if length is None:
+        length = size + hop * (count - 1) - 2 * margin
+    count = min(count, -(-(length + 2 * margin) // hop))
+    require(length > 0, _reasons.SHAPE)
+
+    def summed(frames: torch.Tensor) -> torch.Tensor:
+        return fit(overlap_add(frames, hop)[..., margin:], length)
+
+    frames = inverse_real(spectra[..., :count, :], size)
+    energy, reach = summed(
+        torch.stack([weights * weights, weights.abs()])[:, None].expand(2, count, size)
+    )
+    energy = torch.where(energy > torch.finfo(torch.float32).tiny, energy, 1)
+    # Where little of any window lies, the division magnifies rounding errors.
+    require_values((reach == 0) | (reach > 1e-15))
+    return summed(frames * weights) / energy, peaks(frames, batch) * (reach / energy).amax()
+
+
+def istft(
+    stft_matrix: Array,
+    *,
+    hop_length: Any = None,
+    win_length: Any = None,
+    n_fft: Any = None,
+    window: Any = "hann",
+    center: Any = True,
+    dtype: Any = None,
+    length: Any = None,
+    out: None = None,
+) -> Array:
+    matrix = stft_matrix
+    require(matrix.dtype in ("complex64", "complex128"), _reasons.DTYPE)
+    require(len(matrix.shape) > 1, _reasons.SHAPE)
+    require(dtype is None or dtype is np.float32 or dtype is np.float64)
+    size = 2 * (matrix.shape[-2] - 1) if n_fft is None else n_fft
+    framing = Framing.of(size, win_length, hop_length, center)
+    length = None if length is None else positive(length)
+    real = np.finfo(matrix.dtype).dtype
+    result_type = np.dtype(dtype or real)
+    held = torch_dtype(result_type, matrix.device)
+    weights = tables.window(
+        window, framing.window_length, framing.size, real, matrix.device
+    ).weights
+    signal, terms = synthesise(matrix.tensor.mT, weights, framing, length, matrix.batch)
+    roundings = _ROUNDINGS + (framing.size / framing.hop) ** 0.5
+    require_close(signal, terms * (roundings * roundoff(real, result_type)), matrix.batch)
+    return Array(signal.to(held), result_type)

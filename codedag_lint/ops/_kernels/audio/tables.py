@@ -1,0 +1,144 @@
+"""Windows, mel filters and cosine bases. The libraries compute them, and the device keeps them."""
+
+import warnings
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+import librosa
+import numpy as np
+import scipy.fft
+import torch
+from numpy.typing import NDArray
+
+from ..._array import is_plain_array, upload
+from ..._reasons import ARGUMENTS, Declined, require
+
+_Table = TypeVar("_Table")
+
+FLOAT64 = np.dtype(np.float64)
+#: Mel filters are narrow, so this many at a time are multiplied with only the bins that they cover.
+_BANDS_TOGETHER = 16
+
+
+def _quietly(build: Callable[[], NDArray[Any]]) -> NDArray[Any] | None:
+    """The table, or None if the library has something to tell the caller about the arguments."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            table = build()
+    except Exception:
+        return None
+    return table if table.dtype in ("float32", "float64") and np.isfinite(table).all() else None
+
+
+def _usable(table: _Table | None) -> _Table:
+    if table is None:
+        raise Declined(ARGUMENTS)
+    return table
+
+
+def _require_plain(*values: Any) -> None:
+    """Such values cannot change, so they can be the key of a cache."""
+    for value in values:
+        is_scalar = type(value) in (str, int, float, bool) or isinstance(value, np.number)
+        require(is_scalar or value is None or value is np.float32 or value is np.float64)
+
+
+class Window(NamedTuple):
+    weights: torch.Tensor
+    #: The sum of their magnitudes.
+    gain: float
+
+
+def _window(
+    size: int, length: int, dtype: np.dtype[Any], device: torch.device, name: Any
+) -> Window | None:
+    table = _quietly(
+        lambda: librosa.util.pad_center(librosa.filters.get_window(name, length), size=size)
+    )
+    if table is None or table.ndim != 1 or not 1e-6 < np.abs(table).max() < 1e6:
+        return None
+    return Window(upload(table.astype(dtype), device), float(np.abs(table).sum()))
+
+
+@lru_cache(maxsize=64, typed=True)
+def _named_window(
+    size: int, length: int, dtype: np.dtype[Any], device: torch.device, is_tuple: bool, *parts: Any
+) -> Window | None:
+    return _window(size, length, dtype, device, parts if is_tuple else parts[0])
+
+
+def window(name: Any, length: int, size: int, dtype: np.dtype[Any], device: torch.device) -> Window:
+    """A window of `length` samples, in the middle of `size`."""
+    if is_plain_array(name) or type(name) is list:
+        found = _window(size, length, dtype, device, name)
+    else:
+        parts = name if type(name) is tuple else (name,)
+        _require_plain(*parts)
+        found = _named_window(size, length, dtype, device, type(name) is tuple, *parts)
+    return _usable(found)
+
+
+class MelBank(NamedTuple):
+    #: For each group of neighbouring bands: their bins, and float64 weights by bin and band.
+    groups: list[tuple[slice, torch.Tensor]]
+    bands: int
+    dtype: np.dtype[Any]
+    #: The largest sum of one band's weights.
+    gain: float
+
+    def apply(self, spectra: torch.Tensor) -> torch.Tensor:
+        """From bins to bands, along the last axis."""
+        rows = spectra.reshape(-1, spectra.shape[-1])
+        bands = torch.cat([rows[:, bins] @ weights for bins, weights in self.groups], -1)
+        return bands.reshape(*spectra.shape[:-1], self.bands)
+
+
+@lru_cache(maxsize=32, typed=True)
+def _mel_bank(device: torch.device, /, **options: Any) -> MelBank | None:
+    table = _quietly(lambda: librosa.filters.mel(**options))
+    if table is None or not table.size or table.min() < 0:
+        return None
+    groups = []
+    for start in range(0, len(table), _BANDS_TOGETHER):
+        rows = table[start : start + _BANDS_TOGETHER]
+        used = np.flatnonzero(rows.any(0))
+        bins = slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 1)
+        groups.append((bins, upload(rows[:, bins].T.astype(FLOAT64, order="C"), device)))
+    return MelBank(groups, len(table), table.dtype, float(table.sum(1).max()))
+
+
+def mel_bank(device: torch.device, /, **options: Any) -> MelBank:
+    _require_plain(*options.values())
+    found = _mel_bank(device, **options)
+    return _usable(found)
+
+
+class Basis(NamedTuple):
+    #: float64, by coefficient and band.
+    matrix: torch.Tensor
+    #: The largest length of one row.
+    gain: float
+
+
+@lru_cache(maxsize=32, typed=True)
+def _cosine_basis(
+    bands: int, count: int, kind: Any, norm: Any, lifter: float, device: torch.device
+) -> Basis | None:
+    table = _quietly(lambda: scipy.fft.dct(np.eye(bands), kind, axis=0, norm=norm)[:count])
+    if table is None:
+        return None
+    gain = float(np.linalg.norm(table, axis=1).max()) * (1 + lifter / 2)
+    if lifter:
+        table = table * (1 + lifter / 2 * np.sin(np.pi * np.arange(1, count + 1) / lifter))[:, None]
+    return Basis(upload(table, device), gain)
+
+
+def cosine_basis(
+    bands: int, count: int, kind: Any, norm: Any, lifter: float, device: torch.device
+) -> Basis:
+    """The first `count` rows of a discrete cosine transform, liftered."""
+    _require_plain(kind, norm)
+    found = _cosine_basis(bands, count, kind, norm, lifter, device)
+    return _usable(found)

@@ -1,0 +1,5 @@
+"""SciPy's functions."""
+
+from .._namespaces import submodules as _submodules
+
+__getattr__ = _submodules(__name__)
