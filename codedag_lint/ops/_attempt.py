@@ -43,6 +43,8 @@ def _run(call: Call, options: Options) -> Any:
     arrays = call.arrays()
     require_worthwhile(arrays, options)
     if destination is not None:
+        # Outside a mask, the destination keeps its old values.
+        require("mask" not in spec.inputs or call.argument("mask") is None)
         _check_destination(spec, destination, arrays)
     schedule = admit(call, options)
     result = run_kernel(call)

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 #: The classes whose methods are operations, each with the module that declares them.
-CLASSES = {"numpy.ndarray": "ndarray", "PIL.Image.Image": "Image"}
+CLASSES = {"numpy.ndarray": "ndarray", "PIL.Image.Image": "Image", "cv2.CLAHE": "CLAHE"}
 
 
 def namespace(source: str) -> str:

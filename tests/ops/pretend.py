@@ -1,5 +1,7 @@
 """A device that computes on the CPU, but is as strict as an accelerator and counts its copies."""
 
+import traceback
+
 import torch
 from torch.overrides import TorchFunctionMode
 
@@ -20,6 +22,12 @@ def _tensors(value):
 
 def _is_placed(tensor):
     return "placed" in vars(tensor)
+
+
+def _in_kornia():
+    """It serves only approximate rows, where the last bit does not matter."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(module.startswith("kornia.") for module in modules)
 
 
 class PretendDevice(TorchFunctionMode):
@@ -54,7 +62,8 @@ class PretendDevice(TorchFunctionMode):
         assert name not in _HOST_ONLY, f"{name} needs a tensor on the host"
         in_doubles = all(tensor.dtype in _DOUBLES for tensor in tensors)
         assert name not in _PRODUCTS or in_doubles, f"{name} does not give the same bits on CUDA"
-        assert name not in _DIVISIONS or len(placed) == 2, "CUDA would multiply by the reciprocal"
+        if name in _DIVISIONS and len(placed) != 2:
+            assert _in_kornia(), "CUDA would multiply by the reciprocal"
         return self._place(function(*args, **kwargs))
 
     def _to(self, function, args, kwargs):

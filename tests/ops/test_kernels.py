@@ -116,7 +116,8 @@ def test_torch_settings_change_nothing_and_no_random_number_is_drawn(source):
 
 
 @pytest.mark.parametrize(
-    "name", ["BGR2GRAY", "BGR2HSV", "HSV2BGR", "BGR2YCrCb", "YCrCb2BGR", "BGR2YUV", "YUV2BGR"]
+    "name",
+    ["BGR2GRAY", "BGR2HSV", "HSV2BGR", "BGR2YCrCb", "YCrCb2BGR", "BGR2YUV", "YUV2BGR", "BGR2Lab"],
 )
 def test_colour_conversions_across_the_cube(name):
     colours = np.arange(0, 1 << 24, 37)[: 451 * 1000].astype("<u4")

@@ -17,6 +17,8 @@ from codedag_lint.ops._originals import is_own
 from tests.ops.harness import SOURCES, functions
 from tests.ops.samples import GENERATORS
 
+_BUILT_IN_TYPES = ("numpy.ndarray.", "cv2.CLAHE.")
+
 
 def test_every_kernel_has_a_row():
     _namespaces.load_all()
@@ -29,7 +31,7 @@ def test_the_row_names_a_function_that_stands_for_its_source(source):
     declared = [name for name in SOURCES if find(name) is function]
     assert callable(function)
     assert all(pkgutil.resolve_name(name) is original for name in declared)
-    assert not declared or source.startswith("numpy.ndarray.") or is_own(original, source)
+    assert not declared or source.startswith(_BUILT_IN_TYPES) or is_own(original, source)
 
 
 @pytest.mark.parametrize("source", ["cv2.imread", "os.path.join", "cv2", "", "..x", "_stats.count"])
@@ -57,7 +59,9 @@ def test_declaration_equals_the_row(source):
             _tolerance.parse(variant.tolerance)
 
 
-@pytest.mark.parametrize("source", [source for source in SOURCES if source.startswith("cv2.")])
+@pytest.mark.parametrize(
+    "source", [source for source in SOURCES if source.rpartition(".")[0] == "cv2"]
+)
 def test_parameters_are_those_of_the_installed_opencv(source):
     _, original = functions(source)
     documented = re.findall(r"\w+", original.__doc__.partition(")")[0])[1:]

@@ -8,8 +8,9 @@ from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import by_name, has_unpacking
 from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.memo import remembered
+from codedag_lint.analysis.origins import origins
 from codedag_lint.analysis.scopes import Scope
-from codedag_lint.analysis.spots import Keys
+from codedag_lint.analysis.spots import Keys, Spot
 from codedag_lint.analysis.trees import is_none, last_name
 from codedag_lint.catalog.operations import kernels, operations
 from codedag_lint.catalog.opspec import OpSpec
@@ -18,6 +19,7 @@ Node = ast.Call | ast.BinOp | ast.UnaryOp | ast.AugAssign
 
 ARRAY_METHOD = "numpy.ndarray."
 PILLOW_METHOD = "PIL.Image.Image."
+CLAHE_METHOD = "cv2.CLAHE."
 #: Libraries whose calls prove that their arguments are bulk data.
 MEDIA_LIBRARIES = ("cv2.", "PIL.", "librosa.")
 _OPERATORS: dict[type, str] = {
@@ -86,7 +88,7 @@ def method_names() -> frozenset[str]:
     return frozenset(
         source.rpartition(".")[2]
         for source in operations()
-        if source.startswith((ARRAY_METHOD, PILLOW_METHOD))
+        if source.startswith((ARRAY_METHOD, PILLOW_METHOD, CLAHE_METHOD))
     )
 
 
@@ -130,7 +132,7 @@ def _call(call: ast.Call, scope: Scope) -> Operation | None:
             preset = by_name(symbol.call, ()) | preset
         symbol = symbol.target
     if symbol is None:
-        return _method(ARRAY_METHOD, call, scope) or _video_read(call, scope)
+        return _method(ARRAY_METHOD, call, scope) or _opencv_method(call, scope)
     if not isinstance(symbol, names.External):
         return None
     migrated = symbol.name.startswith(f"{names.OPS}.")
@@ -160,6 +162,24 @@ def _video_read(call: ast.Call, scope: Scope) -> Operation | None:
                 if made and names.dotted(made, binding.scope) == "cv2.VideoCapture":
                     return Operation(call, scope, operations()[f"cv2.VideoCapture.{method}"], {})
     return None
+
+
+def _opencv_method(call: ast.Call, scope: Scope) -> Operation | None:
+    match call.func:
+        case ast.Attribute(receiver, "apply") if _is_clahe(receiver, scope):
+            return _method(CLAHE_METHOD, call, scope)
+    return _video_read(call, scope)
+
+
+def _is_clahe(node: ast.expr, scope: Scope) -> bool:
+    spots, makers = [Spot(node, scope)], set()
+    for spot in spots:
+        earlier = origins(spot).spots
+        spots += [each for each in earlier if each not in spots]
+        if not earlier and not is_none(spot.node):
+            made = spot.node.func if isinstance(spot.node, ast.Call) else None
+            makers.add(made and names.dotted(made, spot.scope))
+    return makers == {"cv2.createCLAHE"}
 
 
 def user_of(node: ast.AST, scope: Scope) -> ast.AST | None:

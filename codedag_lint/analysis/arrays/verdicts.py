@@ -92,9 +92,12 @@ def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) 
     if parities == {Parity.NONE}:
         return Verdict(Outcome.STAYS, f"no kernel reproduces it for {element} input")
     # Where the mode is chosen at run time, an approximate one just runs the original.
-    if Parity.APPROXIMATE in parities and (len(variants) == 1):
+    # So does a float image, where the type is not known and the integer kernel is exact.
+    may_be_exact = element != FLOAT and variants[0].integer is Parity.EXACT
+    is_settled = parities == {Parity.APPROXIMATE} or (len(variants) == 1 and not may_be_exact)
+    if Parity.APPROXIMATE in parities and is_settled:
         what = f"`{modes[0]}`" if modes else "its kernel"
-        tolerance = variants[0].tolerance
+        tolerance = ", or ".join(dict.fromkeys(each.tolerance for each in variants))
         reason = f"{what} is only within {tolerance}"
         return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, tolerance, "approximate")
     if Parity.CLOSE not in parities:

@@ -31,7 +31,11 @@ def cvt_color(draw):
     grey = code in (cv2.COLOR_GRAY2BGR, cv2.COLOR_GRAY2BGRA)
     channels = draw.pick((), (), (1,), (3,)) if grey else draw.pick(*[(3,)] * 6, (4,), (4,), ())
     src = draw.image(channels)
-    if src.dtype == np.float32 and channels == (3,) and draw.chance(0.5):
+    from_lab = code in (cv2.COLOR_Lab2BGR, cv2.COLOR_Lab2RGB)
+    if from_lab and src.size and src.dtype in ("uint8", "float32") and draw.chance(0.8):
+        colours = draw.rng.random((*src.shape[:2], 3)) * (255 if src.dtype == np.uint8 else 1)
+        src = cv2.cvtColor(colours.astype(src.dtype), cv2.COLOR_RGB2Lab)
+    elif src.dtype == np.float32 and channels == (3,) and draw.chance(0.5):
         src = src * np.float32([360, 1, 1])
     return (src, code), draw.maybe(0.05, dstCn=draw.pick(0, 3, 4))
 

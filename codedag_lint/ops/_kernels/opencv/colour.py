@@ -11,7 +11,7 @@ from ... import _reasons
 from ..._array import Array
 from ..._reasons import require
 from ..values import require_finite, require_little_cancellation
-from . import hsv
+from . import hsv, lab
 from .images import (
     CHANNELS,
     descale,
@@ -106,6 +106,7 @@ _FROM_RGB = _table(
         "{}2HSV_FULL": partial(hsv.from_rgb, 256),
         "{}2YCrCb": partial(_to_chroma, _YCRCB),
         "{}2YUV": partial(_to_chroma, _YUV),
+        "{}2Lab": lab.from_rgb,
     }
 )
 _TO_RGB = _table(
@@ -114,6 +115,7 @@ _TO_RGB = _table(
         "HSV2{}_FULL": partial(hsv.to_rgb, 255),
         "YCrCb2{}": partial(_from_chroma, _YCRCB),
         "YUV2{}": partial(_from_chroma, _YUV),
+        "Lab2{}": lab.to_rgb,
     }
 )
 #: The source channel of each result channel. Channel 3 is opaque where the source has none.
@@ -155,5 +157,6 @@ def cvtColor(src: Array, code: Any, dst: None = None, dstCn: Any = 0, hint: Any 
         convert, blue_first = _TO_RGB[code]
         planes = convert(planes)[:: -1 if blue_first else 1]
     result = torch.stack([plane if floating else to_bytes(plane) for plane in planes], CHANNELS)
-    require_little_cancellation(result, pixels(src))
+    if convert not in (lab.from_rgb, lab.to_rgb):
+        require_little_cancellation(result, pixels(src))
     return image(result, src.dtype)

@@ -32,6 +32,13 @@ def flip(src: Array, flipCode: Any, dst: None = None) -> Array:
     return image(pixels(src).flip(axes), src.dtype)
 
 
+def rotate(src: Array, rotateCode: Any, dst: None = None) -> Array:
+    *_, channels = dimensions(src, _DTYPES)
+    require(channels <= 4, _reasons.SHAPE)
+    require(0 <= integer(rotateCode) <= cv2.ROTATE_90_COUNTERCLOCKWISE)
+    return image(pixels(src).rot90(-1 - int(rotateCode), (ROWS, COLUMNS)), src.dtype)
+
+
 def copyMakeBorder(
     src: Array,
     top: Any,

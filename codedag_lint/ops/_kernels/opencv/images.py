@@ -6,6 +6,9 @@ that they also work on a batch.
 
 import math
 import platform
+import warnings
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import cv2
@@ -90,6 +93,23 @@ def require_default_hint(hint: Any) -> None:
 def require_unfused_build() -> None:
     """For results that hang on float rounding: on other processors, compilers fuse a * b + c."""
     require(platform.machine().lower() in ("x86_64", "amd64"), _reasons.BUILD)
+
+
+@cache
+def _import_kornia() -> Any:
+    try:
+        # Its import warns of deprecations in torch, which are no concern of the caller's.
+        with warnings.catch_warnings(action="ignore"):
+            return import_module("kornia")
+    except ImportError:
+        return None
+
+
+def kornia() -> Any:
+    """The module. Declines if it is not installed."""
+    module = _import_kornia()
+    require(module, _reasons.NO_KORNIA)
+    return module
 
 
 def to_bytes(tensor: torch.Tensor) -> torch.Tensor:
