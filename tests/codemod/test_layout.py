@@ -27,7 +27,7 @@ BODIES = {
         "return (x - m) / (s + 1)",
         "return ops.operator.truediv(ops.operator.sub(x, m, keep=True), s + 1)",
     ),
-    "as a receiver": ("return (x * 2).max()", "return ops.operator.mul(x, 2).max()"),
+    "as a receiver": ("return (x * 2).tolist()", "return ops.operator.mul(x, 2).tolist()"),
     "against a keyword": ("return(x)*2", "return ops.operator.mul(x, 2)"),
     "operator on the next line": (
         "return (x  # image\n        - m)",

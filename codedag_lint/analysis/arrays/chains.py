@@ -71,8 +71,14 @@ class Chain:
 
 
 def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
-    """A follower pays only if its input is on the device, and a view only if it stays there."""
+    """A follower pays only if its input is on the device, and a view only if it stays there.
+
+    A creator pays only if its result stays there. An unsafe fix waits for its takers to move.
+    """
     operation = link.operation
+    if operation.creates:
+        is_safe = link.verdict.outcome is Outcome.SAFE
+        return link.can_keep(moving if is_safe else ())
     if not operation.spec.follower:
         return True
     if link.verdict.outcome is not Outcome.SAFE:
@@ -81,10 +87,13 @@ def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
             for source in link.sources
             if source.operation.is_media == operation.is_media
         )
-    if operation.spec.source.endswith(".transpose") and not link.can_keep(moving):
+    spec = operation.spec
+    is_view = spec.aliases and spec.dtype == "same" and spec.source.startswith("numpy.")
+    if (is_view or spec.source.endswith(".transpose")) and not link.can_keep(moving):
         return False
     return any(
         (source.operation.migrated or source.operation.node in moving)
+        and not source.operation.creates
         and source.can_keep(moving)
         and any(taker.node is operation.node for taker in source.uses.takers)
         for source in link.sources
@@ -108,7 +117,9 @@ def _links(operations: list[Operation]) -> dict[ast.AST, Link]:
     leading: set[Scope] = set()
     for each in sorted(operations, key=lambda each: each.spec.follower and not each.migrated):
         follows = each.spec.follower and not each.migrated
-        if follows and not (each.scope.host in leading and any(_sources(each, links))):
+        if follows and each.scope.host not in leading:
+            continue
+        if follows and not (each.creates or any(_sources(each, links))):
             continue
         found = _MIGRATED if each.migrated else verdict(each)
         if found.outcome is not Outcome.STAYS:

@@ -3,9 +3,10 @@
 import ast
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.arguments import by_name, passed
+from codedag_lint.analysis.arguments import passed
 from codedag_lint.analysis.arrays.kinds import operation_at
 from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.arrays.sizes import is_number
 from codedag_lint.analysis.calls import near_call_sites
 from codedag_lint.analysis.memo import remembered
 from codedag_lint.analysis.origins import origins
@@ -16,7 +17,7 @@ INTEGER, FLOAT = "integer", "float"
 _INTEGER_TYPES = ("int", "uint", "bool", "long", "short", "byte", "ubyte", "char")
 _FLOAT_TYPES = ("float", "bfloat", "double", "single", "half", "complex")
 _EIGHT_BIT_FLAGS = ("cv2.IMREAD_COLOR", "cv2.IMREAD_GRAYSCALE", "cv2.IMREAD_COLOR_RGB", 0, 1)
-_CREATORS = ("numpy.zeros", "numpy.ones", "numpy.empty")
+_CREATORS = ("numpy.zeros", "numpy.ones", "numpy.empty", "numpy.eye", "numpy.linspace")
 
 
 def element(spot: Spot) -> str:
@@ -25,7 +26,11 @@ def element(spot: Spot) -> str:
 
 def input_element(operation: Operation) -> str:
     spots = [Spot(node, operation.scope, (None,) * listed) for node, listed in operation.inputs]
-    return _agreed(spots[:1])
+    if operation.spec.dtype != "promoted":
+        return _agreed(spots[:1])
+    # One float array among the operands makes a kernel work in floats, and a number does not.
+    arrays = [spot for spot in spots if not is_number(spot.node)]
+    return FLOAT if _agreed(arrays[:1]) == FLOAT else _agreed(arrays)
 
 
 def of_dtype(node: ast.expr, scope: Scope) -> str:
@@ -50,9 +55,6 @@ def _element(spot: Spot, scope: Scope) -> str:
         return {int: INTEGER, float: FLOAT}.get(type(node.value), "")
     if operation := operation_at(node, scope):
         return _result(operation) if operation.gives_array_at(spot.keys) else ""
-    if isinstance(node, ast.Call) and names.dotted(node.func, scope) in _CREATORS:
-        dtype = by_name(node, ("shape", "dtype")).get("dtype")
-        return of_dtype(dtype, scope) if dtype else FLOAT
     if (binding := spot.binding) and binding.how is How.PARAMETER:
         # A caller that is out of sight may pass floats, so callers never prove integers.
         given = [(passed(call, scope).get(binding.name), at) for call, at in near_call_sites(scope)]
@@ -63,7 +65,13 @@ def _element(spot: Spot, scope: Scope) -> str:
 
 def _result(operation: Operation) -> str:
     scope, arguments = operation.scope, operation.arguments
+    if operation.spec.source.startswith("numpy.") and operation.may_write:
+        return ""
     match operation.spec.dtype:
+        case _ if operation.spec.source.startswith("numpy.") and "dtype" in arguments:
+            return of_dtype(arguments["dtype"], scope)
+        case "argument" if operation.spec.source in _CREATORS:
+            return FLOAT
         case "integer" | "float" as fixed:
             return fixed
         case "decoded":
@@ -75,6 +83,8 @@ def _result(operation: Operation) -> str:
         case "same" | "argument":
             return input_element(operation)
         case "promoted":
-            found = {element(Spot(node, scope)) for node in arguments.values()}
+            lists = {node for node, listed in operation.inputs if listed}
+            operands = [node for name, node in arguments.items() if name != "condition"]
+            found = {element(Spot(node, scope, (None,) * (node in lists))) for node in operands}
             return FLOAT if FLOAT in found else INTEGER if found == {INTEGER} else ""
     return ""

@@ -45,6 +45,8 @@ def uses(operation: Operation) -> Uses:
     tracker = _Tracker(operation.scope)
     if operation.may_write:
         tracker.expose(operation.node, "may be the array that the call writes to")
+    elif operation.spec.returns == "value":
+        tracker.expose(operation.node, "may be a scalar")
     elif isinstance(operation.node, ast.AugAssign):
         tracker.assigned(operation.node.target, "array")
     else:

@@ -48,6 +48,11 @@ class Operation:
         return self.spec.source.startswith(MEDIA_LIBRARIES)
 
     @property
+    def creates(self) -> bool:
+        """Whether NumPy makes the array from no other, as `zeros` does."""
+        return self.spec.source.startswith("numpy.") and not self.spec.inputs
+
+    @property
     def inputs(self) -> list[tuple[ast.expr, bool]]:
         """The arguments that carry bulk data, and whether each is a list of arrays."""
         return [
@@ -138,7 +143,7 @@ def _call(call: ast.Call, scope: Scope) -> Operation | None:
     migrated = symbol.name.startswith(f"{names.OPS}.")
     table = kernels() if migrated else operations()
     spec = table.get(symbol.name.removeprefix(f"{names.OPS}."))
-    if spec is None:
+    if spec is None or (spec.source == "numpy.where" and skipped + len(call.args) < 3):
         return None
     arguments = preset | by_name(call, spec.parameters[skipped:])
     return Operation(call, scope, spec, arguments, None, migrated, partial)

@@ -158,6 +158,8 @@ def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
             return user if isinstance(op, ast.FloorDiv | ast.Mod) and not _formats(user) else None
         case ast.Assign([ast.Subscript(ast.Name() as array)]):
             return user if element(Spot(array, scope)) == INTEGER else None
+        case ast.Call(function, [condition, _, _]) if last_name(function) == "where":
+            return user if condition is node else None
         case ast.Call():
             return user if _is_discrete(user, scope) else None
     return None

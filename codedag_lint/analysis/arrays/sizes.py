@@ -9,9 +9,13 @@ from codedag_lint.analysis.spots import is_slicing, key_of
 
 _SMALLEST_BULK = 1024
 _SHAPE_FIRST = ("numpy.zeros", "numpy.ones", "numpy.empty", "numpy.full", "numpy.random.random")
+_SIZE_AT = {
+    "numpy.eye": 0, "numpy.random.choice": 1, "numpy.random.normal": 2, "numpy.random.randint": 2,
+    "numpy.random.uniform": 2,
+}  # fmt: skip
 
 
-def is_number(node: ast.expr) -> bool:
+def is_number(node: ast.AST) -> bool:
     if isinstance(node, ast.UnaryOp):
         node = node.operand
     return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
@@ -42,6 +46,10 @@ def is_tiny(node: ast.AST, scope: Scope) -> bool:
         shape = node.args
     elif name in _SHAPE_FIRST:
         shape += node.args[:1]
+    elif name in _SIZE_AT:
+        shape += node.args[_SIZE_AT[name] :][:1]
+    if name.startswith("numpy.random.") and not (shape or node.args[_SIZE_AT.get(name, 0) :]):
+        return True
     sides = [key_of(side) for each in shape for side in getattr(each, "elts", [each])]
     known = [side for side in sides if isinstance(side, int)]
     return bool(sides) and known == sides and math.prod(known) < _SMALLEST_BULK

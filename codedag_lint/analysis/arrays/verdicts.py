@@ -7,6 +7,7 @@ from enum import Enum, auto
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import has_unpacking
 from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, input_element
+from codedag_lint.analysis.arrays.keeping import uses
 from codedag_lint.analysis.arrays.kinds import input_kind, kind
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.arrays.precision import Amplifier, amplifier
@@ -55,6 +56,9 @@ def is_bulk(operation: Operation) -> bool:
     """Whether the operation works on an image, a waveform or a spectrogram."""
     if operation.migrated or operation.spec.takes:
         return not any(is_tiny(node, operation.scope) for node, _ in operation.inputs[:1])
+    if operation.creates:
+        takers = [] if is_tiny(operation.node, operation.scope) else uses(operation).takers
+        return any(map(is_bulk, takers))
     found = input_kind(operation)
     return found not in ("", "pillow") or bool(kind(Spot(operation.node, operation.scope)))
 
@@ -105,7 +109,7 @@ def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) 
     found = amplifier(operation, thorough=element == FLOAT)
     if found is None:
         return Verdict(Outcome.SAFE, parity=Parity.CLOSE)
-    if element == FLOAT and found.seen:
+    if element == FLOAT and found.seen and operation.spec.returns != "value":
         reason = "its float result is then rounded or compared"
         return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, amplifier=found)
     return Verdict(Outcome.SAFE, parity=Parity.EXACT, flag="exact", amplifier=found)

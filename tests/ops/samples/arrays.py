@@ -1,4 +1,4 @@
-"""Random calls of NumPy and of operators."""
+"""Random calls of NumPy's elementwise functions and reductions, and of operators."""
 
 import numpy as np
 
@@ -6,22 +6,54 @@ from tests.ops.samples import Limits
 from tests.ops.samples.draw import NUMPY_DTYPES
 
 
-def astype(draw):
-    options = draw.maybe(
-        0.2, order=draw.pick(*"KCFA"), copy=False, casting=draw.pick("safe", "same_kind")
+def named(owners, names, generator):
+    owners = owners.replace("ndarray", "numpy.ndarray").split()
+    return {f"{owner}.{name}": generator for owner in owners for name in names.split()}
+
+
+def keywords(draw):
+    return draw.maybe(
+        0.08,
+        dtype=draw.pick("float32", "float64", "int16"),
+        order=draw.pick(*"KCFA"),
+        casting=draw.pick("unsafe", "safe"),
+        where=True,
     )
-    return (draw.bulk(), draw.pick(*NUMPY_DTYPES, np.float32, float, int)), options
 
 
-def transpose(draw):
-    array = draw.bulk()
-    axes = [int(axis) - draw.pick(0, array.ndim) for axis in draw.rng.permutation(array.ndim)]
-    return (array, draw.pick(tuple(axes), axes, None, (0, 0))), {}
+def ufunc(generator):
+    return lambda draw: (generator(draw)[0], keywords(draw))
 
 
-def transpose_method(draw):
-    (array, axes), _ = transpose(draw)
-    return ((array, *(axes or ())) if draw.chance(0.5) else (array, axes)), {}
+def unary(draw):
+    return (draw.bulk(),), {}
+
+
+def within(low, high):
+    """Mostly values for which the function is defined and does not overflow."""
+
+    def generator(draw):
+        array = draw.bulk()
+        if array.dtype.kind != "b" and draw.chance(0.8):
+            least = max(low, 0) if array.dtype.kind == "u" else low
+            array = np.empty_like(array)
+            array[...] = draw.rng.uniform(least, high, array.shape)
+        return (array,), keywords(draw)
+
+    return generator
+
+
+def magnitude(draw):
+    if draw.chance(0.6):
+        return ufunc(unary)(draw)
+    shape, dtype = (draw.side(), draw.side()), draw.pick("float32", "float64")
+    parts = np.stack([draw.values(shape, dtype), draw.values(shape, dtype)], -1)
+    values = parts.view(np.result_type(dtype, np.complex64))[..., 0]
+    return (draw.pick(values, values.T, values[::2], values[::-1]),), {}
+
+
+def rounding(draw):
+    return (draw.bulk(), draw.pick(0, 0, 0, 1, 3, -1, 30))[: draw.integer(1, 2)], {}
 
 
 def clip(draw):
@@ -36,6 +68,14 @@ def binary(draw):
     return (operands[::-1] if draw.chance(0.25) else operands), {}
 
 
+def power(draw):
+    if draw.chance(0.3):
+        return binary(draw)
+    (array,), _ = within(0, 9)(draw)
+    operands = array, draw.pick(2, 2, 3, 0.5, 2.0, 2.2, -1, 0, 1, np.float32(1.5))
+    return (operands[::-1] if draw.chance(0.2) else operands), {}
+
+
 def in_place(draw):
     if draw.chance(0.5):
         return binary(draw)
@@ -43,44 +83,62 @@ def in_place(draw):
     return (array, draw.partner(array)), {}
 
 
-def reduction(draw):
-    array = draw.bulk()
-    axis = draw.pick(None, None, 0, -1, (0, -1), draw.integer(-1, 4))
-    return (array, axis), draw.maybe(0.3, keepdims=True)
+def where(draw):
+    operands, _ = binary(draw)
+    shape = max(map(np.shape, operands), key=len)
+    mask = draw.array(draw.pick(shape, shape[-1:]), draw.pick("bool", "bool", "uint8", "float32"))
+    return (mask, *operands), {}
 
 
-def concatenate(draw):
-    first = draw.bulk()
-    axis = draw.integer(-first.ndim, first.ndim - 1)
-    parts = [first]
-    for _ in range(draw.integer(0, 3)):
-        shape = list(first.shape)
-        shape[0 if draw.chance(0.05) else axis] = draw.integer(1, 9)
-        parts.append(draw.array(shape, draw.pick(first.dtype, first.dtype, "float32", "int16")))
-    return (draw.pick(list, tuple)(parts), draw.pick(axis, axis, axis, None, 7)), {}
+def reduction(**options):
+    def generator(draw):
+        axis = draw.pick(None, None, 0, -1, -1, (0, -1), draw.integer(-1, 4))
+        chosen = {name: draw.pick(*values) for name, values in options.items()}
+        return (draw.bulk(), axis), draw.maybe(0.25, keepdims=True, **chosen)
+
+    return generator
 
 
-def zeros(draw):
-    shape = draw.pick(draw.side(), (draw.side(), draw.side()), [draw.side(), 1, 3], (0, 2), -1)
-    return (shape,), draw.maybe(0.6, dtype=draw.pick(*NUMPY_DTYPES), order=draw.pick(*"CF"))
+def argsort(draw):
+    kind = draw.pick("stable", "stable", None)
+    return (draw.bulk(), draw.pick(-1, 0, None, 3)), {"kind": kind}
 
 
+def product(draw):
+    inner, dtype = draw.side(), draw.pick(*NUMPY_DTYPES)
+    left = draw.pick((), (draw.side(),), (draw.side(),), (2, draw.side()))
+    right = draw.pick((inner,), (inner, 3), (inner, draw.side()), (2, inner, 3), (5, 1, inner, 2))
+    other = draw.pick(dtype, dtype, "float32", "float64")
+    return (draw.array((*left, inner + draw.chance(0.05)), dtype), draw.array(right, other)), {}
+
+
+_ACCUMULATORS = ("float64", "float32", "int32", "uint8")
 GENERATORS = {
-    "numpy.mean": reduction,
-    "numpy.concatenate": concatenate,
-    "numpy.zeros": zeros,
-    "numpy.ndarray.astype": astype,
-    "numpy.ndarray.transpose": transpose_method,
-    "numpy.ndarray.copy": lambda draw: ((draw.bulk(),), draw.maybe(0.5, order=draw.pick(*"KCFA"))),
-    "numpy.ndarray.clip": clip,
-    "numpy.transpose": transpose,
-    "numpy.ascontiguousarray": lambda draw: ((draw.bulk(),), draw.maybe(0.4, dtype="float32")),
-    "numpy.clip": clip,
-    "operator.neg": lambda draw: ((draw.bulk(),), {}),
-    **{f"numpy.{name}": binary for name in ("add", "subtract", "multiply", "divide")},
-    "numpy.true_divide": binary,
-    **{f"operator.{name}": binary for name in ("add", "sub", "mul", "truediv", "floordiv")},
-    **{f"operator.{name}": in_place for name in ("iadd", "isub", "imul", "itruediv")},
+    **named("numpy", "add subtract multiply divide true_divide floor_divide mod", ufunc(binary)),
+    **named("numpy", "maximum minimum logical_and logical_or logical_xor", ufunc(binary)),
+    **named("numpy", "negative square sign floor ceil trunc rint logical_not", ufunc(unary)),
+    **named("numpy", "abs absolute", magnitude),
+    **named("numpy", "sqrt log log2 log10 log1p", within(1, 120)),
+    **named("numpy", "exp sin cos tan sinh cosh tanh arctan", within(-9, 9)),
+    **named("numpy", "arcsin arccos", within(-1, 1)),
+    **named("numpy ndarray", "round", rounding),
+    **named("numpy ndarray", "clip", clip),
+    "numpy.around": rounding,
+    "numpy.power": ufunc(power),
+    "numpy.where": where,
+    **named("operator", "add sub mul truediv floordiv mod", binary),
+    **named("operator", "iadd isub imul itruediv", in_place),
+    "operator.pow": power,
+    "operator.neg": unary,
+    **named("numpy ndarray", "mean sum prod", reduction(dtype=_ACCUMULATORS)),
+    **named("numpy ndarray", "std var", reduction(dtype=_ACCUMULATORS[:2], ddof=(1, 2))),
+    **named("numpy ndarray", "max min argmax argmin", reduction()),
+    **named("numpy", "amax amin median", reduction()),
+    **named("numpy ndarray", "argsort", argsort),
+    **named("numpy ndarray", "dot", product),
+    "numpy.matmul": ufunc(product),
+    "operator.matmul": product,
 }
+LIMITS = {source: Limits(calls=50) for source in GENERATORS if GENERATORS[source] is not in_place}
 # NumPy refuses to divide integers in place.
-LIMITS = {"operator.itruediv": Limits(impossible=((None, False),))}
+LIMITS["operator.itruediv"] = Limits(impossible=((None, False),))
