@@ -172,7 +172,8 @@ GENERATORS = {
     "PIL.ImageOps.autocontrast": autocontrast,
     "PIL.ImageOps.equalize": equalize,
 }
-LIMITS = {
+LIMITS = dict.fromkeys(GENERATORS, Limits(calls=50)) | {
+    **{f"PIL.Image.Image.{name}": Limits() for name in ("rotate", "convert", "filter")},
     "PIL.Image.Image.resize": Limits(calls=200),
     **{f"PIL.ImageOps.{name}": Limits(calls=130) for name in ("scale", "contain", "cover", "fit")},
 }

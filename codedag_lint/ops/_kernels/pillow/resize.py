@@ -127,7 +127,7 @@ def _averaged(tensor: torch.Tensor, factors: tuple[int, ...]) -> torch.Tensor:
     blocks = padded.reshape(*padded.shape[:ROWS], len(heights), down, len(widths), across, -1)
     counts = np.outer(heights, widths)[..., None]
     reciprocals = (np.float32(1 << 24) / counts.astype(np.float32)).astype(np.int64)
-    halves, scales = constant(np.stack([counts // 2, reciprocals]), tensor.device)
+    halves, scales = (constant(each, tensor.device) for each in (counts // 2, reciprocals))
     return ((blocks.sum((-4, -2), dtype=torch.int64) + halves) * scales >> 24).to(torch.uint8)
 
 
