@@ -15,7 +15,7 @@ from codedag_lint.analysis.trees import last_name, parameters
 
 MEDIA_SOURCES = (
     "cv2.", "PIL.", "librosa.", "soundfile.", "scipy.io.", "skimage.io.", "imageio.", "tifffile.",
-    "matplotlib.pyplot.imread", "torchvision.", f"{names.OPS}.cv2.",
+    "matplotlib.pyplot.imread", "torchvision.", f"{names.OPS}.cv2.", f"{names.OPS}.CLAHE.",
 )  # fmt: skip
 _PILLOW_METHODS = ("convert", "resize", "rotate")
 
@@ -41,6 +41,8 @@ def _calls_media(scope: Scope) -> bool:
         for call, symbol in names.called_symbols(inner).items():
             if symbol is None:
                 if last_name(call.func) in _PILLOW_METHODS:
+                    return True
+                if last_name(call.func) == "apply" and match(call, inner):
                     return True
             elif library_name(symbol).startswith(MEDIA_SOURCES):
                 operation = match(call, inner)
