@@ -30,7 +30,7 @@ _LOADER_PARAMETERS = (
 # Datasets and transforms of these libraries use the datasets and transforms that they are given.
 _CONTAINERS = (
     "torch.utils.data.", "torch.nn.Sequential", "torchvision.datasets.", "torchvision.transforms.",
-    "torchaudio.datasets.", "albumentations.",
+    "torchaudio.datasets.", "albumentations.", f"{names.OPS}.torchvision.",
 )  # fmt: skip
 _MAX_FRAMES = 500
 

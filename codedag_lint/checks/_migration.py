@@ -21,7 +21,7 @@ _MAX_NAMED = 5
 
 def label(operation: Operation) -> str:
     """An operation as users know it, in backticks."""
-    owner, _, name = operation.spec.source.rpartition(".")
+    owner, _, name = operation.name.rpartition(".")
     if owner == "operator":
         return f"`{_SYMBOLS[name]}`"
     short = {"numpy.ndarray": "", "PIL.Image.Image": "Image"}.get(owner, owner)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from codedag_lint.analysis import trees
 from codedag_lint.analysis.arrays.keeping import Uses, uses
-from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.arrays.matching import Operation, enhancer_of
 from codedag_lint.analysis.arrays.survey import survey
 from codedag_lint.analysis.arrays.verdicts import Outcome, Verdict, verdict
 from codedag_lint.analysis.memo import per_scope
@@ -151,6 +151,8 @@ def _sources(operation: Operation, links: dict[ast.AST, Link]) -> Iterator[Link]
     for spot in pending:
         if spot.node in links:
             yield links[spot.node]
+        elif (enhancer := enhancer_of(spot.node)) and enhancer in links:
+            yield links[enhancer]
         elif not isinstance(spot.node, ast.Call | ast.Attribute):
             new = [e for e in origins(spot).spots if e.scope.host is scope.host and e not in seen]
             seen.update(new)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.arrays.matching import Operation, match, user_of
+from codedag_lint.analysis.arrays.kinds import operation_at
+from codedag_lint.analysis.arrays.matching import ENHANCER, Operation, enhancer_of, user_of
 from codedag_lint.analysis.flow import flow
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Binding, Scope
@@ -47,6 +48,12 @@ def uses(operation: Operation) -> Uses:
         tracker.expose(operation.node, "may be the array that the call writes to")
     elif operation.spec.returns == "value":
         tracker.expose(operation.node, "may be a scalar")
+    elif operation.spec.source.startswith(ENHANCER):
+        user = user_of(operation.node, operation.scope)
+        if user and enhancer_of(user) is operation.node:
+            tracker.follow(user, "array")
+        else:
+            tracker.expose(operation.node, "is an enhancer that other code can use")
     elif isinstance(operation.node, ast.AugAssign):
         tracker.assigned(operation.node.target, "array")
     else:
@@ -89,7 +96,7 @@ class _Tracker:
 
     def _taken(self, node: ast.AST, *, listed: bool) -> bool:
         user = user_of(node, self._scope)
-        taker = match(user, self._scope) if user else None
+        taker = operation_at(user, self._scope) if user else None
         if taker is None or not taker.spec.kernel or (node, listed) not in taker.inputs:
             return False
         self.uses.takers.append(taker)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import passed
 from codedag_lint.analysis.arrays.feeding import fed
-from codedag_lint.analysis.arrays.matching import Operation, match, user_of
+from codedag_lint.analysis.arrays.matching import Operation, enhancer_of, match, user_of
 from codedag_lint.analysis.arrays.reach import callers, may_hold_media
 from codedag_lint.analysis.arrays.sizes import is_few_pixels, is_number, is_tiny
 from codedag_lint.analysis.calls import call_sites
@@ -69,6 +69,8 @@ def _kind(spot: Spot, scope: Scope) -> str:
     if binding and binding.how is How.PARAMETER:
         return _annotated(binding, spot) or fed(spot) or _passed_in(binding, spot)
     if isinstance(node, ast.Call):
+        if (enhancer := enhancer_of(node)) and kind(Spot(enhancer, scope, keys)) == "pillow":
+            return "pillow"
         if names.dotted(node.func, scope).startswith("torch."):
             return ""
         return _inherited(spot) or fed(spot) or _transformed(node, spot)

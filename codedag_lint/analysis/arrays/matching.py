@@ -19,6 +19,9 @@ Node = ast.Call | ast.BinOp | ast.UnaryOp | ast.AugAssign
 
 ARRAY_METHOD = "numpy.ndarray."
 PILLOW_METHOD = "PIL.Image.Image."
+ENHANCER = "PIL.ImageEnhance."
+#: Ends the source of a row that stands for the objects of a class.
+_PIPELINE = ".__call__"
 CLAHE_METHOD = "cv2.CLAHE."
 #: Libraries whose calls prove that their arguments are bulk data.
 MEDIA_LIBRARIES = ("cv2.", "PIL.", "librosa.")
@@ -45,7 +48,17 @@ class Operation:
 
     @property
     def is_media(self) -> bool:
-        return self.spec.source.startswith(MEDIA_LIBRARIES)
+        return self.spec.source.startswith(MEDIA_LIBRARIES) or self.is_pipeline
+
+    @property
+    def is_pipeline(self) -> bool:
+        """Whether it makes a `Compose`, whose calls then do the work."""
+        return self.spec.source.endswith(_PIPELINE)
+
+    @property
+    def name(self) -> str:
+        """The dotted name of what the original code calls."""
+        return self.spec.source.removesuffix(_PIPELINE)
 
     @property
     def creates(self) -> bool:
@@ -143,6 +156,8 @@ def _call(call: ast.Call, scope: Scope) -> Operation | None:
     migrated = symbol.name.startswith(f"{names.OPS}.")
     table = kernels() if migrated else operations()
     spec = table.get(symbol.name.removeprefix(f"{names.OPS}."))
+    if spec is None and symbol.name.endswith(".Compose"):
+        spec = table.get(symbol.name + _PIPELINE)
     if spec is None or (spec.source == "numpy.where" and skipped + len(call.args) < 3):
         return None
     arguments = preset | by_name(call, spec.parameters[skipped:])
@@ -185,6 +200,14 @@ def _is_clahe(node: ast.expr, scope: Scope) -> bool:
             made = spot.node.func if isinstance(spot.node, ast.Call) else None
             makers.add(made and names.dotted(made, spot.scope))
     return makers == {"cv2.createCLAHE"}
+
+
+def enhancer_of(node: ast.AST | None) -> ast.expr | None:
+    """The `x` of `x.enhance(factor)`."""
+    match node:
+        case ast.Call(ast.Attribute(enhancer, "enhance")):
+            return enhancer
+    return None
 
 
 def user_of(node: ast.AST, scope: Scope) -> ast.AST | None:

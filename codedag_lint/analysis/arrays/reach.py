@@ -16,6 +16,7 @@ from codedag_lint.analysis.trees import last_name, parameters
 MEDIA_SOURCES = (
     "cv2.", "PIL.", "librosa.", "soundfile.", "scipy.io.", "skimage.io.", "imageio.", "tifffile.",
     "matplotlib.pyplot.imread", "torchvision.", f"{names.OPS}.cv2.", f"{names.OPS}.CLAHE.",
+    f"{names.OPS}.Image",
 )  # fmt: skip
 _PILLOW_METHODS = ("convert", "resize", "rotate")
 
@@ -46,8 +47,10 @@ def _calls_media(scope: Scope) -> bool:
                     return True
             elif library_name(symbol).startswith(MEDIA_SOURCES):
                 operation = match(call, inner)
-                if operation and (
-                    operation.spec.takes or operation.spec.gives or operation.is_media
+                if (
+                    operation
+                    and not operation.is_pipeline
+                    and (operation.spec.takes or operation.spec.gives or operation.is_media)
                 ):
                     return True
     return _mentions_pillow(scope.module.scope) and _names_pillow(scope)

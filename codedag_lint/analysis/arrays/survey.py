@@ -24,7 +24,8 @@ _TELLING_WORDS = ("cv2", "PIL", "pil_", "librosa", "numpy", ".astype(", ".conver
 
 def _may_have_arrays(module: Module) -> bool:
     """Whether the file names an array library, or imports something that leads to one."""
-    if _tells_of_arrays(module.scope) or _has_inner_import(module.source.text):
+    text = module.source.text
+    if _tells_of_arrays(module.scope) or "Compose(" in text or _has_inner_import(text):
         return True
     imports = [each for each in module.scope.binding_at.values() if each.how is How.IMPORT]
     return "*" in module.scope.bindings or any(

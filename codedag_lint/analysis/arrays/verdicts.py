@@ -9,7 +9,8 @@ from codedag_lint.analysis.arguments import has_unpacking
 from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, input_element
 from codedag_lint.analysis.arrays.keeping import uses
 from codedag_lint.analysis.arrays.kinds import input_kind, kind
-from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.arrays.matching import PILLOW_METHOD, Operation
+from codedag_lint.analysis.arrays.pipelines import has_image_steps
 from codedag_lint.analysis.arrays.precision import Amplifier, amplifier
 from codedag_lint.analysis.arrays.sizes import is_tiny
 from codedag_lint.analysis.memo import per_scope
@@ -54,6 +55,8 @@ def own_spec(source: str, scope: Scope) -> OpSpec | None:
 
 def is_bulk(operation: Operation) -> bool:
     """Whether the operation works on an image, a waveform or a spectrogram."""
+    if operation.is_pipeline:
+        return has_image_steps(operation)
     if operation.migrated or operation.spec.takes:
         return not any(is_tiny(node, operation.scope) for node, _ in operation.inputs[:1])
     if operation.creates:
@@ -65,7 +68,7 @@ def is_bulk(operation: Operation) -> bool:
 
 def verdict(operation: Operation) -> Verdict:
     spec = operation.spec
-    if own := own_spec(spec.source, operation.scope):
+    if own := own_spec(operation.name, operation.scope):
         return Verdict(Outcome.STAYS, own.notes or "the project has its own OpSpec for it")
     if not spec.migratable:
         return Verdict(Outcome.STAYS, spec.notes)
@@ -122,14 +125,17 @@ def _modes(operation: Operation) -> list[str]:
     if given is None:
         hidden = operation.through_partial or (isinstance(call, ast.Call) and has_unpacking(call))
         return [spec.default_mode] if spec.default_mode and not hidden else []
-    flags, found = [given], []
+    is_pillow = spec.source.startswith("PIL.")
+    if is_pillow and isinstance(given, ast.Constant) and isinstance(given.value, str):
+        return [given.value]
+    flags, found, home = [given], [], "PIL.Image." if is_pillow else "cv2."
     for node in flags:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr | ast.Add):
             flags += [node.left, node.right]
             continue
         symbols = names.meanings(node, operation.scope)
         known = [each.name for each in symbols if isinstance(each, names.External)]
-        if not known or len(known) < len(symbols) or not all(n.startswith("cv2.") for n in known):
+        if not known or len(known) < len(symbols) or not all(n.startswith(home) for n in known):
             return []
         found += [name.rpartition(".")[2] for name in known]
     return found
@@ -145,8 +151,13 @@ def _obstacle(operation: Operation) -> str:
     """What keeps `--fix` from rewriting an operation that has a kernel."""
     if operation.through_partial:
         return "it is called through `functools.partial`"
-    if operation.spec.source in _patched(operation.scope.module.scope):
-        return f"this file replaces `{operation.spec.source}`, which `ops` would then call"
+    if operation.name in _patched(operation.scope.module.scope):
+        return f"this file replaces `{operation.name}`, which `ops` would then call"
+    if operation.spec.source.startswith(PILLOW_METHOD):
+        if operation.receiver is None:
+            return "it names the class, and `ops` would call a subclass's method"
+        if unknown := operation.arguments.keys() - set(operation.spec.parameters):
+            return f"Pillow's method has no parameter `{min(unknown)}`"
     scope: Scope | None = operation.scope
     node: ast.AST = operation.node
     around: list[ast.AST] = []
