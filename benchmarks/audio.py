@@ -2,9 +2,10 @@
 
     OMP_NUM_THREADS=1 python benchmarks/audio.py [--device cpu] [--rounds 15] [--seconds 3]
 
-Both sides take and return NumPy arrays, so every conversion and copy is counted. They take turns,
-and the table gives medians. The clock is CPU time on the CPU, and wall time on an accelerator.
-Self-checks, which grow rare as a program runs, are off once the results have been compared.
+Both sides take and return NumPy arrays, so every conversion and copy is counted. They take turns of
+32 clips, singly or as a batch, and the table gives medians. `--turn 1` alternates single calls,
+each of which then starts with cold caches. The clock is CPU time on the CPU, and wall time on an
+accelerator. The results are compared first. Self-checks, which grow rare in a program, are off.
 """
 
 import argparse
@@ -35,13 +36,15 @@ def clips(seconds: float) -> Any:
     return (0.3 * voice + rng.normal(0, 0.01, phase.shape)).astype(np.float32)
 
 
-def medians(calls: list[Callable[[], Any]], rounds: int, clock: Callable[[], float]) -> list[float]:
+def medians(calls: list[Callable[[], Any]], rounds: int, turn: int, device: str) -> list[float]:
+    clock = time.process_time if device == "cpu" else time.perf_counter
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, taken in zip(calls, times, strict=True):
             start = clock()
-            call()
-            taken.append(clock() - start)
+            for _ in range(turn):
+                call()
+            taken.append((clock() - start) / turn)
     return [statistics.median(taken) for taken in times]
 
 
@@ -59,13 +62,13 @@ def cases(original: Any, migrated: Any, batch: Any) -> dict[str, list[Callable[[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--rounds", type=int, default=15, help="for a batch; one clip has 10 times")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--turn", type=int, default=BATCH, help="single calls in each turn")
     parser.add_argument("--seconds", type=float, default=3, help="the length of a clip")
     options = parser.parse_args()
     os.environ["CODEDAG_DEVICE"] = options.device
     torch.set_num_threads(1)
     _dispatch.fall_back = _selfcheck.enabled = False
-    clock = time.process_time if options.device == "cpu" else time.perf_counter
     batch = clips(options.seconds)
 
     print("| Function | Input | librosa, ms | ops, ms | Speed-up |\n|---|---|---|---|---|")
@@ -77,8 +80,8 @@ def main() -> None:
         for name, calls in cases(original, migrated, batch).items():
             if not _selfcheck.agrees(calls[1](), calls[0](), _tolerance.CLOSE):
                 raise SystemExit(f"{original.__name__} differs for {name}")
-            rounds = options.rounds * (10 if name == "one clip" else 1)
-            theirs, ours = medians(calls, rounds, clock)
+            turn = options.turn if name == "one clip" else 1
+            theirs, ours = medians(calls, options.rounds, turn, options.device)
             figures = f"{theirs * 1e3:.2f} | {ours * 1e3:.2f} | {theirs / ours:.2f}"
             print(f"| `{original.__name__}` | {name} | {figures} |")
 

@@ -94,6 +94,16 @@ def _cached_constant(
     return upload(np.frombuffer(content, dtype).reshape(shape), device)
 
 
+def _copy(target: torch.Tensor, source: torch.Tensor) -> None:
+    is_large = source.device.type == "cpu" and source.ndim == 3 and source.nbytes > 1 << 24
+    if is_large and source[0].nbytes > 1 << 18 and source.stride(1) == target.stride(2) == 1:
+        # A transpose is slow from main memory, so each matrix is first read in its own order.
+        for ours, theirs in zip(target.split(1), source.split(1), strict=True):
+            ours.copy_(theirs.clone())
+    else:
+        target.copy_(source)
+
+
 class Array:
     """An input or a result of a kernel. Its values never change.
 
@@ -215,7 +225,7 @@ class Array:
         if self.dtype == "uint16":
             torch.from_numpy(dense.view("int16")).copy_(self.tensor.to(torch.int16))
         else:
-            torch.from_numpy(dense.view(self.dtype.str)).copy_(self.tensor)
+            _copy(torch.from_numpy(dense.view(self.dtype.str)), self.tensor)
         if dense is not host:
             host[...] = dense
         return host

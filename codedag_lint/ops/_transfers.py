@@ -58,6 +58,8 @@ def download_together(results: Any) -> Any:
     """`results` with a host object in place of each `Array`."""
     import torch
 
+    if all(array.device.type == "cpu" for array in arrays_in(results)):
+        return map_arrays(Array.to_host, results)  # Packing would only add two copies.
     hosts = {}
     for group in _by_dtype(arrays_in(results)):
         flat = torch.cat([array.tensor.reshape(-1) for array in group])

@@ -86,6 +86,9 @@ def _taken(spot: Spot, operation: Operation) -> str:
     inputs = [(each, listed) for each, listed in operation.inputs if not is_number(each)]
     if not inputs or inputs[0] != (node, len(keys) == 1) or len(keys) > 1:
         return ""
+    keyword = scope.parents.get(node)
+    if operation.spec.takes and isinstance(keyword, ast.keyword) and keyword.arg == "S":
+        return "spectrogram"  # librosa's features take one in place of the waveform.
     if operation.spec.takes:
         return operation.spec.takes
     name = operation.spec.source.rpartition(".")[2]

@@ -12,6 +12,10 @@ from .._array import Array
 from .._reasons import require
 from .._tolerance import CLOSE
 
+#: A tensor with one value for each item of a batch. For a single item it may be a Python number,
+#: because a guard's few comparisons cost a short clip far less in Python than in torch.
+PerItem = Any
+
 
 def is_whole(value: Any) -> bool:
     return type(value) is int or isinstance(value, np.integer)
@@ -47,24 +51,30 @@ def item_axes(array: Array) -> tuple[int, ...]:
     return tuple(range(-len(array.shape), 0))
 
 
-def peaks(tensor: torch.Tensor, batch: int) -> torch.Tensor:
+def peaks(tensor: torch.Tensor, batch: int) -> PerItem:
     """Each item's largest magnitude, taking real and imaginary parts separately. NaN spreads."""
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
-    axes = tuple(range(bool(batch), tensor.ndim))
+    if not batch:
+        return max(tensor.amax().item(), -tensor.amin().item())
+    axes = tuple(range(1, tensor.ndim))
     return tensor.amax(axes).maximum(-tensor.amin(axes))
 
 
-def is_moderate(peak: torch.Tensor, limit: float = 1e30) -> torch.Tensor:
+def is_moderate(peak: PerItem, limit: float = 1e30) -> PerItem:
     """Whether a peak is zero, or far from both overflow and underflow."""
     return (peak == 0) | ((peak > 1 / limit) & (peak < limit))
 
 
-def require_values(sound: torch.Tensor) -> None:
-    require(sound.all().item(), _reasons.VALUES)
+def require_values(sound: PerItem) -> None:
+    require(sound.all().item() if isinstance(sound, torch.Tensor) else sound, _reasons.VALUES)
 
 
-def require_close(result: torch.Tensor, error: torch.Tensor, batch: int) -> None:
+def require_moderate(tensor: torch.Tensor, batch: int, limit: float = 1e30) -> None:
+    require_values(is_moderate(peaks(tensor, batch), limit))
+
+
+def require_close(result: torch.Tensor, error: PerItem, batch: int) -> None:
     """Decline unless an `error` for each item leaves its result close to the original's."""
     peak = peaks(result, batch)
     require_values(is_moderate(peak) & (error <= peak * CLOSE.relative))

@@ -102,12 +102,8 @@ def _from_db(S_db: Array, ref: Any, *, squared: bool) -> Array:
     require(model.dtype == S_db.dtype, _reasons.DTYPE)
     ratio = torch.pow(10.0, S_db.tensor * 0.1)
     peak = peaks(ratio, S_db.batch)
-    require_values(
-        (peak > 1e-25)
-        & is_moderate(peak)
-        & (peak * abs(scale) > 1e-25)
-        & (peak * abs(scale) < 1e30)
-    )
+    for each in (peak, peak * abs(scale)):
+        require_values((each > 0) & is_moderate(each, 1e25))
     power = ratio.mul_(scale)
     return like(model, power.sqrt_() if squared else power)
 

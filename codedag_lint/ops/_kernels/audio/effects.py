@@ -16,12 +16,12 @@ from ..._array import Array, constant, dense_strides, is_plain_array, torch_dtyp
 from ..._reasons import require
 from ..signals import (
     fit,
-    is_moderate,
     number,
     peaks,
     positive,
     require_close,
     require_floats,
+    require_moderate,
     require_values,
     roundoff,
 )
@@ -97,7 +97,7 @@ def _stretched(
         window, framing.window_length, framing.size, tables.FLOAT64, y.device
     )
     frames = framing.cut(y, "constant", wide) * weights
-    require_values(is_moderate(peaks(y.tensor, y.batch), 1e15))
+    require_moderate(y.tensor, y.batch, 1e15)
     spectra = _vocoded(frames, y, rate, framing.size // 4 if hop_length is None else framing.hop)
     signal, terms = synthesise(spectra, weights, framing, round(y.shape[-1] / rate), y.batch)
     require_values(terms <= peaks(signal, y.batch) * _LARGEST_LOSS)

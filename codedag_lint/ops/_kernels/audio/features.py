@@ -20,6 +20,7 @@ from ..signals import (
     positive,
     require_close,
     require_floats,
+    require_moderate,
     require_values,
     roundoff,
 )
@@ -32,6 +33,8 @@ _FAINTEST = 1e-5
 #: NumPy adds pairwise only along the axis of the smallest stride. Along another, the error of a
 #: longer float32 sum is not small enough.
 _LONGEST_RUNNING_SUM = 300
+#: Wider mel bands are summed in float64.
+_WIDEST_BAND = 128
 
 
 def _only_input(y: Any, S: Any) -> Array:
@@ -45,6 +48,10 @@ def _only_input(y: Any, S: Any) -> Array:
 def _squared_magnitude(spectra: torch.Tensor) -> torch.Tensor:
     real, imaginary = torch.view_as_real(spectra).unbind(-1)
     return (real * real).addcmul_(imaginary, imaginary)
+
+
+def _summing_type(bank: tables.MelBank, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if bank.widest <= _WIDEST_BAND else tables.FLOAT64
 
 
 def _mel_of_signal(
@@ -61,7 +68,7 @@ def _mel_of_signal(
     power: Any = 2.0,
     **filters: Any,
 ) -> tuple[torch.Tensor, np.dtype[Any]]:
-    """float64 values by band and time, and the type that librosa gives them."""
+    """Values by band and time, and the type that librosa gives them."""
     require_floats(y)
     framing = Framing.of(n_fft, win_length, hop_length, center)
     require(1 <= number(power, weak=True) <= 4)
@@ -71,16 +78,27 @@ def _mel_of_signal(
         window, framing.window_length, framing.size, tables.FLOAT64, y.device
     )
 
-    def bands(frames: torch.Tensor) -> torch.Tensor:
-        energy = _squared_magnitude(torch.fft.rfft(frames * weights))
-        return bank.apply(energy if power == 2 else energy.pow_(power / 2))
+    dtype = np.result_type(y.dtype, bank.dtype)
+    held = torch_dtype(_summing_type(bank, dtype), y.device)
 
-    mel = in_blocks(bands, framing.cut(y, pad_mode, wide))
-    loudest = (peaks(y.tensor, y.batch).to(wide) * gain) ** power
-    peak = peaks(mel, y.batch)
-    is_audible = peak >= loudest * (bank.gain * _FAINTEST**power)
-    require_values(is_audible & is_moderate(loudest) & is_moderate(peak, 1e25))
-    return mel.mT, np.result_type(y.dtype, bank.dtype)
+    def bands(frames: torch.Tensor) -> torch.Tensor:
+        spectra = torch.fft.rfft(frames * weights)
+        by_bin = spectra.new_empty(
+            (spectra.shape[-1], *spectra.shape[:-1]), dtype=held.to_complex()
+        )
+        by_bin.movedim(0, -1).copy_(spectra)
+        squares = torch.view_as_real(by_bin).square_()
+        if power == 2:  # The sum of the two parts can wait until there are fewer of them.
+            return torch.add(*bank.apply(squares).unbind(-1)).movedim(0, -1)
+        return bank.apply(torch.add(*squares.unbind(-1)).pow_(power / 2)).movedim(0, -1)
+
+    frames = framing.cut(y, pad_mode, wide)
+    loudest = peaks(y.tensor, y.batch) * gain
+    # Neither the squares nor their powers may leave the range of float32.
+    require_values(is_moderate(loudest, 10 ** (24 / max(power, 2))))
+    mel = in_blocks(bands, frames)
+    require_values(peaks(mel, y.batch) >= (loudest * _FAINTEST) ** power * bank.gain)
+    return mel.mT, dtype
 
 
 def _memory_order(array: Array) -> tuple[int, ...]:
@@ -124,13 +142,14 @@ def melspectrogram(
         require_floats(S)
         bins, order = S.shape[-2], _memory_order(S)
         fits = n_fft is not None and positive(n_fft) // 2 + 1 == bins
-        wide = torch_dtype(tables.FLOAT64, S.device)
         size = positive(n_fft if fits else 2 * (bins - 1))
         bank = tables.mel_bank(S.device, sr=sr, n_fft=size, **kwargs)
         dtype = np.result_type(S.dtype, bank.dtype)
-        mel = bank.apply(S.tensor.to(wide).mT).mT
-        is_sound = is_moderate(peaks(S.tensor, S.batch)) & is_moderate(peaks(mel, S.batch))
-        require_values(is_sound & (S.tensor.amin() >= 0))
+        held = torch_dtype(_summing_type(bank, dtype), S.device)
+        mel = bank.apply(S.tensor.to(held).movedim(-2, 0)).movedim(0, -2)
+        require_moderate(S.tensor, S.batch)
+        require_moderate(mel, S.batch)
+        require_values(S.tensor.amin() >= 0)
     shape = mel.shape[bool(given.batch) :]
     small = tuple(min(length, 2) for length in (*shape[:-2], bins, shape[-1]))
     order = _einsum_order(small, order, min(shape[-2], 2))
@@ -158,7 +177,8 @@ def mfcc(
     wide = torch_dtype(tables.FLOAT64, given.device)
     if S is None:
         mel, dtype = _mel_of_signal(y, sr, norm=mel_norm, **kwargs)
-        levels = floored(decibels(mel, 1e-10), 80, tuple(range(bool(y.batch), mel.ndim)))
+        axes = tuple(range(bool(y.batch), mel.ndim))
+        levels = floored(decibels(mel, 1e-10), 80, axes).to(wide)
     else:
         levels, dtype = S.tensor.to(wide), S.dtype
     shape = levels.shape[bool(given.batch) :]
@@ -211,6 +231,6 @@ def rms(
         if size % 2 == 0:
             squares[..., -1, :].mul_(0.5)
         power = squares.sum(-2, keepdim=True) * (2 / size**2)
-    is_sound = is_moderate(peaks(given.tensor, given.batch), 1e12)
-    require_values(is_sound & is_moderate(peaks(power, given.batch)))
+    require_moderate(given.tensor, given.batch, 1e12)
+    require_moderate(power, given.batch)
     return Array(power.sqrt_(), result_type)

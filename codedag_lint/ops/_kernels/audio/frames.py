@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from ... import _reasons
@@ -12,7 +13,7 @@ from ..signals import fit, positive
 
 # Frames are transformed in blocks of about this many bytes. On the CPU a block stays in the cache,
 # and on an accelerator it bounds the memory that a long recording takes.
-_CPU_BLOCK = 1 << 21
+_CPU_BLOCK = 1 << 20
 _DEVICE_BLOCK = 1 << 28
 
 
@@ -62,6 +63,13 @@ class Framing(NamedTuple):
         return padded(y.tensor, self.margin, pad_mode).to(dtype).unfold(-1, self.size, self.hop)
 
 
+def _empty(model: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
+    if model.device.type != "cpu":
+        return model.new_empty(shape)
+    # NumPy asks for huge pages. torch does not, and its page faults cost as much as the transform.
+    return torch.from_numpy(np.empty(shape, model.numpy().dtype))
+
+
 def in_blocks(
     function: Callable[[torch.Tensor], torch.Tensor], frames: torch.Tensor
 ) -> torch.Tensor:
@@ -80,7 +88,7 @@ def in_blocks(
             block = slice(row, row + together), slice(start, start + step)
             part = function(rows[block])
             if result is None:
-                result = part.new_empty((len(rows), count, part.shape[-1]))
+                result = _empty(part, (len(rows), count, part.shape[-1]))
             result[block] = part
     assert result is not None
     return result.reshape(*outer, count, -1)

@@ -9,13 +9,14 @@ from ... import _reasons
 from ..._array import Array, dense_strides, torch_dtype
 from ..._reasons import require
 from ..signals import (
+    PerItem,
     fit,
     inverse_real,
-    is_moderate,
     peaks,
     positive,
     require_close,
     require_floats,
+    require_moderate,
     require_values,
     roundoff,
 )
@@ -45,7 +46,7 @@ def stft(
     held = torch_dtype(result_type, y.device)
     weights = tables.window(window, framing.window_length, framing.size, y.dtype, y.device).weights
     frames = framing.cut(y, pad_mode, torch_dtype(y.dtype, y.device))
-    require_values(is_moderate(peaks(y.tensor, y.batch), 1e20))
+    require_moderate(y.tensor, y.batch, 1e20)
     result = in_blocks(lambda block: torch.fft.rfft(block * weights).to(held), frames).mT
     shape = result.shape[bool(y.batch) :]
     return Array(result, result_type, dense_strides(shape, result_type.itemsize, order="F"))
@@ -53,7 +54,7 @@ def stft(
 
 def synthesise(
     spectra: torch.Tensor, weights: torch.Tensor, framing: Framing, length: int | None, batch: int
-) -> tuple[torch.Tensor, torch.Tensor]:
+) -> tuple[torch.Tensor, PerItem]:
     """The signal of spectra by time and bin, and the size of the terms whose errors it carries."""
     size, _, hop, _ = framing
     margin, count = framing.margin, spectra.shape[-2]

@@ -17,8 +17,6 @@ from ..._reasons import ARGUMENTS, Declined, require
 _Table = TypeVar("_Table")
 
 FLOAT64 = np.dtype(np.float64)
-#: Mel filters are narrow, so this many at a time are multiplied with only the bins that they cover.
-_BANDS_TOGETHER = 16
 
 
 def _quietly(build: Callable[[], NDArray[Any]]) -> NDArray[Any] | None:
@@ -81,32 +79,43 @@ def window(name: Any, length: int, size: int, dtype: np.dtype[Any], device: torc
 
 
 class MelBank(NamedTuple):
-    #: For each group of neighbouring bands: their bins, and float64 weights by bin and band.
-    groups: list[tuple[slice, torch.Tensor]]
-    bands: int
+    """The weights that are not zero, band by band. A bin is in at most two bands."""
+
+    bins: torch.Tensor
+    weights: torch.Tensor
+    starts: torch.Tensor
+    #: The type that librosa gives the weights.
     dtype: np.dtype[Any]
     #: The largest sum of one band's weights.
     gain: float
+    #: The most bins in one band.
+    widest: int
 
     def apply(self, spectra: torch.Tensor) -> torch.Tensor:
-        """From bins to bands, along the last axis."""
-        rows = spectra.reshape(-1, spectra.shape[-1])
-        bands = torch.cat([rows[:, bins] @ weights for bins, weights in self.groups], -1)
-        return bands.reshape(*spectra.shape[:-1], self.bands)
+        """From bins to bands, along the first axis.
+
+        This sparse product skips nearly all the work of a dense one, and never rounds to TF32.
+        """
+        bands = torch.nn.functional.embedding_bag(
+            self.bins,
+            spectra.reshape(len(spectra), -1).contiguous(),
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.weights.to(spectra.dtype),
+        )
+        return bands.reshape(-1, *spectra.shape[1:])
 
 
 @lru_cache(maxsize=32, typed=True)
 def _mel_bank(device: torch.device, /, **options: Any) -> MelBank | None:
     table = _quietly(lambda: librosa.filters.mel(**options))
-    if table is None or not table.size or table.min() < 0:
+    if table is None or not table.size or table.min() < 0 or not 1e-6 < table.max() < 1e6:
         return None
-    groups = []
-    for start in range(0, len(table), _BANDS_TOGETHER):
-        rows = table[start : start + _BANDS_TOGETHER]
-        used = np.flatnonzero(rows.any(0))
-        bins = slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 1)
-        groups.append((bins, upload(rows[:, bins].T.astype(FLOAT64, order="C"), device)))
-    return MelBank(groups, len(table), table.dtype, float(table.sum(1).max()))
+    bands, bins = table.nonzero()
+    parts = bins, table[bands, bins], np.searchsorted(bands, np.arange(len(table)))
+    indices, weights, starts = (upload(part.copy(), device) for part in parts)
+    gain, widest = float(table.sum(1).max()), int(np.bincount(bands).max())
+    return MelBank(indices, weights, starts, table.dtype, gain, widest)
 
 
 def mel_bank(device: torch.device, /, **options: Any) -> MelBank:

@@ -13,11 +13,9 @@ from ..._reasons import require
 from ..signals import (
     axis_from_end,
     inverse_real,
-    is_moderate,
     is_whole,
-    peaks,
     positive,
-    require_values,
+    require_moderate,
 )
 
 
@@ -32,7 +30,7 @@ def _input(x: Array, norm: Any, overwrite_x: Any, workers: Any, plan: Any) -> to
 
 
 def _result(tensor: torch.Tensor, x: Array) -> Array:
-    require_values(is_moderate(peaks(tensor, x.batch), 1e25))
+    require_moderate(tensor, x.batch, 1e25)
     return Array(tensor.resolve_conj(), np.dtype(str(tensor.dtype).removeprefix("torch.")))
 
 
