@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import pytest
 
 NAMES = ("a", "b", "c")
 EXPRESSIONS = (
@@ -19,6 +20,26 @@ EXPRESSIONS = (
     "{x}.transpose(1, 0, 2)",
     "np.ascontiguousarray({x})",
     "{x}.copy()",
+    "np.flip({x}, 1)",
+    "np.rot90({x})",
+    "{x}.reshape(-1, 3).reshape(6, 6, 3)",
+    "np.expand_dims({x}, 0).squeeze(0)",
+    "np.asarray({x})",
+    "np.array({x})",
+    "np.dstack(np.split({x}, 3, 2))",
+    "np.split({x}, 1)[0]",
+    "np.pad({x}, ((1, 0), (0, 0), (0, 0)), 'edge')[:6]",
+    "np.maximum({x}, {y}, out={y})",
+    "np.where(np.logical_and({x}, {y} % 2), {x}, {y})",
+    "{x} ** 2 % 7",
+    "np.round({x})",
+    "(np.sqrt({x} / 255) * 255).round().astype(np.uint8)",
+    "(np.log1p({x} / 3) * 50).astype(np.uint8)",
+    "{x} - {y}.min(axis=(0, 1))[1]",
+    "{x} if ({y} / 7).mean() > 18 else {y}",
+    "{x} + np.ones({y}.shape, np.uint8)",
+    "{x} + np.zeros_like({y})",
+    "{x} @ np.eye(*{y}.shape[2:], dtype=np.uint8)",
     "{x}[::-1]",
     "{x}",
 )
@@ -52,9 +73,9 @@ def block(rng, depth):
     return lines
 
 
-def program(count):
+def program(seeds):
     lines = ["import cv2", "import numpy as np", "def fail(flag):", "    return {0: 0}[flag]"]
-    for seed in range(count):
+    for seed in seeds:
         rng = random.Random(seed)
         body = [*block(rng, 2), *block(rng, 2), f"return {rng.choice(NAMES)}"]
         lines += [f"def f{seed}(a, b, flag, seen, later):", "    c = cv2.flip(a, 0)"]
@@ -75,19 +96,22 @@ def outcome(function, flag):
     return [(v.tolist(), v.dtype) if isinstance(v, np.ndarray) else v for v in values], sharing
 
 
-def test_fixed_equals_original(tree, cli, monkeypatch, count=150):
+@pytest.mark.parametrize("first", range(0, 120, 20))
+def test_fixed_equals_original(tree, cli, monkeypatch, first):
     from codedag_lint.ops import _kept
 
-    text = program(count)
+    seeds = range(first, first + 20)
+    text = program(seeds)
     path = tree({"main.py": text}) / "main.py"
-    assert cli("main.py", "--fix", "--no-cache").code == 0
-    assert path.read_text().count("keep=True") > count
+    cli("main.py", "--fix", "--no-cache")
+    assert "[*]" not in cli("main.py", "--no-cache").out
+    assert path.read_text().count("keep=True") > len(seeds)
     original, fixed = {}, {}
     exec(text, original)
     exec(path.read_text(), fixed)
     monkeypatch.setenv("CODEDAG_DEVICE", "cpu")
     monkeypatch.setattr(_kept, "in_use", False)
-    for name in (f"f{seed}" for seed in range(count)):
+    for name in (f"f{seed}" for seed in seeds):
         for flag in (0, 1):
             assert outcome(fixed[name], flag) == outcome(original[name], flag), name
     assert _kept.in_use

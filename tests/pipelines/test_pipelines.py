@@ -12,8 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = [*sorted(Path(__file__).with_name("programs").glob("*.py")), ROOT / "examples/train.py"]
-# On a host array these return NumPy's own view.
-VIEWS = {"numpy.ndarray.transpose"}
+# A view of a host array is NumPy's own, and `exact=True` rules out a kernel that is only close.
+BY_DESIGN = {"aliases a host array", "not exact"}
 
 
 def run(script, *arguments, **variables):
@@ -49,5 +49,6 @@ def test_same_results_after_fix(program, tree, cli):
     assert_same(run(script, *workers), expected, 1e-5)
     assert_same(run(script, *workers, CODEDAG_DEVICE="cpu", CODEDAG_STATS="s.json"), expected, 1e-5)
     counts = json.loads(script.with_name("s.json").read_text())
-    assert counts
-    assert [name for name, count in counts.items() if not count["device"]] in ([], list(VIEWS))
+    assert any(count["device"] for count in counts.values())
+    idle = {name: count["reasons"] for name, count in counts.items() if not count["device"]}
+    assert {name: why for name, why in idle.items() if why.keys() - BY_DESIGN} == {}

@@ -16,7 +16,7 @@ from codedag_lint.analysis.trees import last_name, parameters
 MEDIA_SOURCES = (
     "cv2.", "PIL.", "librosa.", "soundfile.", "scipy.io.", "skimage.io.", "imageio.", "tifffile.",
     "matplotlib.pyplot.imread", "torchvision.", f"{names.OPS}.cv2.", f"{names.OPS}.CLAHE.",
-    f"{names.OPS}.Image",
+    f"{names.OPS}.Image", f"{names.OPS}.librosa.",
 )  # fmt: skip
 _PILLOW_METHODS = ("convert", "resize", "rotate")
 

@@ -165,7 +165,8 @@ def arange(place: Place, /, *args: Any, **kwargs: Any) -> Array:
     given = dict(zip(names, args, strict=False)) | kwargs
     if args and "stop" not in given:
         given |= {"start": 0, "stop": args[0]}
-    start, stop, step = given.get("start", 0), given.get("stop"), given.get("step", 1)
+    require("stop" in given)
+    start, stop, step = given.get("start", 0), given["stop"], given.get("step", 1)
     _require_plain_numbers(start, stop, step)
     require(abs(step) > 1 / _LARGEST_BOUND)
     kinds = (type(each)(value) for each, value in ((start, 0), (stop, 1), (step, 1)))

@@ -32,14 +32,21 @@ def _join(
     return like(model, torch.cat(parts, axis))
 
 
-def concatenate(arrays: Any, /, axis: Any = 0, out: None = None, **options: Any) -> Array:
+def _refuse_both(out: Any, options: dict[str, Any]) -> None:
+    """NumPy takes `out` or `dtype`. A destination arrives as None, so `...` stands for none."""
+    require(out is ... or options.get("dtype") is None)
+
+
+def concatenate(arrays: Any, /, axis: Any = 0, out: Any = ..., **options: Any) -> Array:
+    _refuse_both(out, options)
     model = _rehearse(np.concatenate, arrays, axis, **options)
     if axis is None:
         return _join(model, arrays, 0, lambda shape: (-1,))
     return _join(model, arrays, int(axis) % model.ndim, tuple)
 
 
-def stack(arrays: Any, axis: Any = 0, out: None = None, **options: Any) -> Array:
+def stack(arrays: Any, axis: Any = 0, out: Any = ..., **options: Any) -> Array:
+    _refuse_both(out, options)
     model = _rehearse(np.stack, arrays, axis, **options)
     new = int(axis) % model.ndim
     return _join(model, arrays, new, lambda shape: (*shape[:new], 1, *shape[new:]))

@@ -44,7 +44,9 @@ def _product(
 
 
 def _dot(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-    return torch.tensordot(left, right, ([left.ndim - 1], [max(right.ndim - 2, 0)]))
+    axes = [left.ndim - 1], [max(right.ndim - 2, 0)]
+    result: torch.Tensor = torch.tensordot(left, right, axes)
+    return result
 
 
 def dot(a: Any, b: Any, out: None = None) -> Array:

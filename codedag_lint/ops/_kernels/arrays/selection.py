@@ -100,5 +100,5 @@ logical_not = unary(np.logical_not, torch.logical_not, _logical)
 def where(condition: Any, x: Any, y: Any, /) -> Array:
     device = check_operands(condition, x, y)
     model = rehearse(np.where, condition, x, y)
-    choices = [as_tensor(each, model.dtype, device) for each in (x, y)]
-    return like(model, torch.where(as_tensor(condition, _BOOL, device), *choices))
+    chosen, other = (as_tensor(each, model.dtype, device) for each in (x, y))
+    return like(model, torch.where(as_tensor(condition, _BOOL, device), chosen, other))

@@ -26,7 +26,7 @@ def _look_up(array: Array, function: Callable[[Any], Any]) -> torch.Tensor:
     else:
         low, high = int(array.tensor.amin().item()), int(array.tensor.amax().item())
         require(high - low < _LONGEST_TABLE, _reasons.VALUES)
-    levels = (np.arange(high - low + 1, dtype=np.int64) + low).astype(array.dtype)
+    levels = (np.arange(max(high - low + 1, 2), dtype=np.int64) + low).astype(array.dtype)
     try:
         with np.errstate(all="ignore"):
             table = function(levels)
@@ -45,6 +45,8 @@ def _evaluate(
     arrays = [each for each in operands if type(each) is Array]
     if all(array.dtype.kind != "f" for array in arrays):
         require(len(arrays) == 1, _reasons.DTYPE)
+        # NumPy has other code for an exponent that repeats one value, and a table would miss it.
+        require(arrays[0].size > 1 and all(arrays[0].strides), _reasons.SHAPE)
         require_quiet_underflow()
 
         def on_levels(levels: Any) -> Any:

@@ -1,0 +1,49 @@
+"""Which keywords `--fix` gives NumPy's reductions, views, creators and draws."""
+
+import pytest
+
+HEAD = """\
+import cv2, numpy as np
+def f(p, size, w):
+    raw = cv2.imread(p)
+    x = raw / 255
+"""
+
+FIXES = {
+    "a mean that is compared": ("return x.mean() > 0.5", "ops.ndarray.mean(x, exact=True) >"),
+    "a spread that is cast": ("return int(np.std(raw))", "ops.numpy.std(raw, exact=True)"),
+    "a sum that is tested": ("if x.sum(): return", "ops.ndarray.sum(x, exact=True)"),
+    "a mean of integers": ("return raw.mean() > 9", "ops.ndarray.mean(raw) >"),
+    "a mean that is subtracted": ("return x - x.mean()", "sub(x, ops.ndarray.mean(x))"),
+    "unpacked means": ("_, g, _ = x.mean((0, 1))\n    return x * g", "mean(x, (0, 1))\n"),
+    "one of the means": ("return x * x.mean((0, 1))[1]", "mean(x, (0, 1))[1]"),
+    "weights that may be floats": ("return raw @ w > 9", "matmul(raw, w, exact=True)"),
+    "a float exponent": ("return 2 ** x > 1.5", "return 2 ** x >"),
+    "a power of integers": ("return raw ** 2.2 > 9", "ops.operator.pow(raw, 2.2) >"),
+    "a condition": ("return np.where(np.sin(x), 1, x)", "np.sin(x)"),
+    "indices": ("return np.where(x)[0] - 1", "return np.where(x)[0] - 1"),
+    "a view on the way": ("return np.flip(x) * 2", "ops.numpy.flip(x, keep=True)"),
+    "a view at the end": ("return x.reshape(-1)", "return x.reshape(-1)"),
+    "a creator with its taker": ("return x + np.ones(size)", "ops.numpy.ones(size, keep=True)"),
+    "a creator that is also returned": ("y = np.ones(size)\n    return x + y, y", "= np.ones("),
+    "a small creator": ("return x + np.ones(3)", ", np.ones(3))"),
+    "only cheap steps": (
+        "y = np.zeros(size)\n    y += raw\n    return y",
+        "np.zeros(size)\n    y +=",
+    ),
+    "a draw": ("return x + np.random.normal(0, 1, size)", ", np.random.normal(0, 1, size))"),
+}
+
+
+@pytest.mark.parametrize(("code", "expected"), FIXES.values(), ids=FIXES)
+def test_safe_fixes(lint, tmp_path, code, expected):
+    lint(f"{HEAD}    {code}\n", "--fix")
+    assert expected in (tmp_path / "main.py").read_text()
+
+
+def test_only_bulk_draws_move_on_request(lint, tmp_path):
+    code = "return x * np.random.uniform(0.9, 1.1) + np.random.normal(0, 1, size)"
+    lint(f"{HEAD}    {code}\n", "--fix", "--unsafe-fixes")
+    text = (tmp_path / "main.py").read_text()
+    assert "ops.numpy.random.normal(0, 1, size, keep=True, approximate=True)" in text
+    assert " np.random.uniform(0.9, 1.1)" in text
