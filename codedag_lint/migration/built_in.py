@@ -1,7 +1,10 @@
 """Runs a row of the tables, through the `ops` function that `--fix` would call."""
 
+from operator import attrgetter
 from typing import Any
 
+from codedag_lint import ops
+from codedag_lint.catalog.operations import operations
 from codedag_lint.catalog.opspec import OpSpec, StrategyType
 from codedag_lint.migration.placement import Setting
 from codedag_lint.migration.redirect import Redirect, Runner, unwrapped
@@ -26,8 +29,33 @@ def staying(source: str, original: Any, reason: str) -> Runner:
     return run
 
 
+def _maker(source: str) -> Any:
+    """What `--fix` calls in place of a class, such as `ImageEnhance.Color`."""
+    row = operations().get(source)
+    return attrgetter(row.kernel)(ops) if row and row.kernel else None
+
+
+def _through_pipeline(source: str, original: Any, device: str) -> Runner:
+    """The call of a `Compose`, which need not have been made under the plan."""
+    from codedag_lint.ops.torchvision import _pipeline
+
+    stay = staying(source, original, _reasons.ARGUMENTS)
+
+    def run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        container = args[0]
+        is_plain = type(container).__module__.startswith("torchvision.") and not any(
+            vars(container).get(name)
+            for name in ("forward", "_forward_hooks", "_forward_pre_hooks")
+        )
+        if kwargs or len(args) != 2 or not is_plain or not container.transforms:
+            return stay(args, kwargs)
+        return _pipeline.run(source, container.transforms, args[1], device)
+
+    return run
+
+
 def through_ops(source: str, original: Any, setting: Setting) -> Runner:
-    function = _dispatch.find(source)
+    function = _dispatch.find(source) or _maker(source)
     if function is None:
         return staying(source, original, NO_KERNEL)
     stay = staying(source, original, _reasons.ARGUMENTS)
@@ -47,6 +75,8 @@ def through_ops(source: str, original: Any, setting: Setting) -> Runner:
 
 
 def built_in_runner(source: str, spec: OpSpec, original: Any, setting: Setting) -> Runner:
+    if f"{source}.__call__" in operations():
+        return _through_pipeline(source, original, setting.device)
     if not is_torch_row(spec):
         return through_ops(source, original, setting)
     if spec.follower or spec.strategy is not StrategyType.MOVE_ONLY:

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable
-from itertools import groupby
 from typing import Any
 
 import torch
@@ -63,12 +62,6 @@ def _agrees(ours: Any, theirs: Any, exact: bool) -> bool:
     return bool((ours - theirs).abs().max() <= _CLOSE * theirs.abs().max())
 
 
-def _in_turn(steps: list[Any], value: Any) -> Any:
-    for step in steps:
-        value = step(value)
-    return value
-
-
 class Mover:
     def __init__(self, source: str, original: Callable[..., Any], setting: Setting) -> None:
         self._source = source
@@ -79,20 +72,7 @@ class Mover:
         self._given_up = ""
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        is_pipeline = self._source.endswith(".Compose") and len(args) == 2 and not kwargs
-        if not is_pipeline or not args[0].transforms:
-            return self._run(self._original, args, kwargs)
-        value = args[1]
-        for movable, group in groupby(args[0].transforms, _is_self_contained):
-            steps = list(group)
-            while steps and not (movable and _tensors(value)):
-                _stats.count(self._source, NO_TENSOR if movable else CALLBACK)
-                value = steps.pop(0)(value)
-            if steps:
-                value = self._run(_in_turn, (steps, value), {})
-        return value
-
-    def _run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        function = self._original
         try:
             device = usable_device(self._setting.device)
             given = _tensors((args, kwargs))

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
 from opcode import opmap
-from types import ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from codedag_lint.migration.redirect import Redirect, Route, redirect_of, unwrapped
@@ -25,6 +25,7 @@ _IMMUTABLE_TYPE = 1 << 8
 _CALLS = frozenset(
     opmap[name] for name in ("PRECALL", "CALL", "CALL_KW", "CALL_FUNCTION_EX") if name in opmap
 )
+_UNSEEN = (None, None)
 _caller = sys._getframe
 
 
@@ -50,40 +51,45 @@ class Slot(NamedTuple):
         return not is_plain or any(each.__flags__ & _IMMUTABLE_TYPE for each in classes)
 
 
-class _Attribute:
-    def __init__(self, name: str, redirect: Redirect) -> None:
-        self._name = name
-        self._redirect = redirect
-        self._original = redirect.__wrapped__
+def _is_users_read(frame: FrameType) -> bool:
+    code = frame.f_code
+    if not is_user_file(code.co_filename):
+        return False
+    # A C function that the user calls asks from the user's frame, as do torch.compile's guards.
+    if code.co_code[frame.f_lasti] in _CALLS and "getattr" not in code.co_names:
+        return False
+    return code.co_filename != GENERATED or is_generated_by_user(frame)
 
-    def __get__(self, module: ModuleType | None, owner: type | None = None) -> Any:
-        if module is None:
-            return self
-        original = self._original
+
+def _attribute(namespace: dict[str, Any], name: str, redirect: Redirect) -> property:
+    original = redirect.__wrapped__
+    #: By instruction offset, the code that last asked there and its answer.
+    latest: dict[int, tuple[CodeType | None, Any]] = {}
+
+    def read(_module: ModuleType) -> Any:
         # A module that loads lazily may not store the name at all.
-        value = module.__dict__.get(self._name, original)
-        if value is not original and value is not self._redirect:
+        value = namespace.get(name, original)
+        if value is not original and value is not redirect:
             return value
         try:
             frame = _caller(1)
         except ValueError:  # C code has no frame.
             return original
-        code = frame.f_code
-        if not is_user_file(code.co_filename):
-            return original
-        # A C function that the user calls asks from the user's frame, as do torch.compile's guards.
-        if code.co_code[frame.f_lasti] in _CALLS and "getattr" not in code.co_names:
-            return original
-        is_users = code.co_filename != GENERATED or is_generated_by_user(frame)
-        return self._redirect if is_users else original
+        code, chosen = latest.get(frame.f_lasti, _UNSEEN)
+        if code is not frame.f_code:
+            chosen = redirect if _is_users_read(frame) else original
+            latest[frame.f_lasti] = frame.f_code, chosen
+        return chosen
 
-    def __set__(self, module: ModuleType, value: Any) -> None:
-        module.__dict__[self._name] = unwrapped(value)
-        self._redirect._replaced = unwrapped(value) is not self._original
+    def write(_module: ModuleType, value: Any) -> None:
+        namespace[name] = unwrapped(value)
+        redirect._note_replaced(namespace[name] is not original)
 
-    def __delete__(self, module: ModuleType) -> None:
-        module.__dict__.pop(self._name, None)
-        self._redirect._replaced = False
+    def delete(_module: ModuleType) -> None:
+        namespace.pop(name, None)
+        redirect._note_replaced(False)
+
+    return property(read, write, delete)
 
 
 def _reduce_module(module: ModuleType) -> tuple[Any, ...]:
@@ -97,11 +103,11 @@ def _patch_module(module: ModuleType, name: str, redirect: Redirect) -> Callable
         members = {"__reduce__": _reduce_module, "__slots__": ()}
         module.__class__ = type(base.__name__, (base,), members)
     kind = type(module)
-    setattr(kind, name, _Attribute(name, redirect))
+    setattr(kind, name, _attribute(vars(module), name, redirect))
 
     def undo() -> None:
         delattr(kind, name)
-        if type(module) is kind and _Attribute not in map(type, vars(kind).values()):
+        if type(module) is kind and property not in map(type, vars(kind).values()):
             module.__class__ = kind.__bases__[0]
 
     return undo
@@ -146,7 +152,7 @@ def detach(routes: Collection[tuple[Slot, Route]]) -> None:
         redirect._use(tuple(each for each in redirect._routes if each is not route))
         if not redirect._routes:
             undo()
-            redirect._replaced = False
+            redirect._note_replaced(False)
             del _patched[slot]
             idle.append(redirect)
     gone = set(map(id, idle))

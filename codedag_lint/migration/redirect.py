@@ -22,6 +22,8 @@ REPLACED = "replaced by the program"
 class Leg:
     """How calls from one place run, if their call path ends in `callers`."""
 
+    source: str
+    original: Any
     callers: tuple[str, ...]
     run: Runner
     device: str
@@ -48,17 +50,29 @@ class Redirect:
         self._routes: tuple[Route, ...] = ()
         #: By code object and instruction. The code is held so that its id is not used again.
         self._legs: dict[tuple[int, int], tuple[list[Leg], CodeType]] = {}
+        #: The last one used at each instruction offset, which is quicker to find.
+        self._latest: dict[int, tuple[list[Leg], CodeType]] = {}
         #: The program has put its own function under this name, and `ops` would call that.
         self._replaced = False
 
     def _use(self, routes: tuple[Route, ...]) -> None:
-        self._routes, self._legs = routes, {}
+        self._routes, self._legs, self._latest = routes, {}, {}
+
+    def _note_replaced(self, replaced: bool) -> None:
+        self._replaced = replaced
+        self._use(self._routes)
 
     def _look_up(self, frame: FrameType) -> tuple[list[Leg], CodeType]:
-        code, known = frame.f_code, self._legs
-        routes = self._routes if is_user_file(code.co_filename) else ()
-        legs = [leg for route in routes for leg in route(code.co_filename, frame.f_lineno)]
-        return known.setdefault((id(code), frame.f_lasti), (legs, code))
+        code, known, latest = frame.f_code, self._legs, self._latest
+        key = id(code), frame.f_lasti
+        if key not in known:
+            routes = self._routes if is_user_file(code.co_filename) else ()
+            legs = [leg for route in routes for leg in route(code.co_filename, frame.f_lineno)]
+            for leg in legs if self._replaced else ():
+                leg.refusal = REPLACED
+            known[key] = legs, code
+        found = latest[frame.f_lasti] = known[key]
+        return found
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         # After an image operation the processor's caches are cold, and each Python call on the way
@@ -67,14 +81,16 @@ class Redirect:
             frame = sys._getframe(1)
         except ValueError:  # A thread or an exit handler has no caller.
             return self.__wrapped__(*args, **kwargs)
-        legs, _ = self._legs.get((id(frame.f_code), frame.f_lasti)) or self._look_up(frame)
-        for leg in legs:
+        found = self._latest.get(frame.f_lasti)
+        if found is None or found[1] is not frame.f_code:
+            found = self._look_up(frame)
+        for leg in found[0]:
             if leg.callers and not is_on_path(frame, leg.callers):
                 continue
             try:
-                if reason := REPLACED if self._replaced else leg.refusal:
-                    _stats.count(self._source, reason)
-                    return self.__wrapped__(*args, **kwargs)
+                if leg.refusal:
+                    _stats.count(leg.source, leg.refusal)
+                    return leg.original(*args, **kwargs)
                 result = leg.run(args, kwargs)
                 leg.refusal = _devices.quick_refusal(leg.device)
                 return result
@@ -84,8 +100,13 @@ class Redirect:
         return self.__wrapped__(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        binds = instance is not None and hasattr(type(self.__wrapped__), "__get__")
-        return MethodType(self, instance) if binds else self
+        original = self.__wrapped__
+        if not hasattr(type(original), "__get__"):
+            return self
+        caller = sys._getframe().f_back
+        if caller is None or not is_user_file(caller.f_code.co_filename):
+            return original.__get__(instance, owner)
+        return self if instance is None else MethodType(self, instance)
 
     def __getattr__(self, name: str) -> Any:
         if name == "_numba_type_":  # How numba types a global that it does not know.

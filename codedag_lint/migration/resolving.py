@@ -12,7 +12,7 @@ from typing import Any
 
 from codedag_lint.catalog.errors import PlanError, nearest
 from codedag_lint.catalog.opspec import OpSpec, StrategyType
-from codedag_lint.catalog.plan import DEFAULT, Plan, located, split_key
+from codedag_lint.catalog.plan import ARROW, DEFAULT, Plan, located, split_key
 from codedag_lint.catalog.user_specs import check_form, check_steps, is_built_in
 from codedag_lint.migration.custom import find_step
 from codedag_lint.migration.dispatchers import BuiltInDispatcher, DispatcherRegistry
@@ -119,7 +119,7 @@ class Resolver:
         return Context(split_key(key)[0], device, tuple(sorted(sites, key=lambda s: len(s.rows))))
 
     def _sources(self, key: str) -> list[str]:
-        function = split_key(key)[1]
+        function = split_key(key)[1].removesuffix(".__call__")
         spec = self.registry.get(function)
         choices = [*self.registry.all_sources(), *DispatcherRegistry.all_dispatchers()]
         if spec and spec.source.endswith(".*"):
@@ -130,7 +130,7 @@ class Resolver:
             if function == spec.source:
                 return choices
         if function not in choices:
-            where = "" if key == function else f" in `{key}`"
+            where = "" if ARROW not in key else f" in `{key}`"
             hint = nearest(function, choices) or " `codedag-lint --list-ops` lists the functions."
             raise PlanError(f"Unknown function `{function}`{where}.{hint}")
         return [function]

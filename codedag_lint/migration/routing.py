@@ -32,13 +32,15 @@ class Router:
         self._runner = cache(self._make_runner)
 
     def route(self, filename: str, row: int) -> list[Leg]:
-        legs = []
+        source, legs = self._placement.source, []
         for context in self._placement.contexts:
             setting = self._setting(context, filename, row)
             device = _devices.setting(setting.device)
             refusal = self._refusal(device)
-            runner = self._runner(setting)
-            legs.append(Leg(context.callers, runner, device, refusal, self._services.tally))
+            runner, tally = self._runner(setting), self._services.tally
+            legs.append(
+                Leg(source, self._original, context.callers, runner, device, refusal, tally)
+            )
         return legs
 
     def _refusal(self, device: str) -> str | None:

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 import torch
 from cv2 import flip as mirror
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from codedag_lint import create_custom_migrator
 from codedag_lint.migration.user_code import is_user_file
@@ -233,3 +233,13 @@ def test_a_method_and_an_override_of_it(photo):
     assert Image.Image.transpose is before
     assert results[0] == results[1] == image.transpose(0)
     assert calls(migrator, "PIL.Image.Image.transpose") == (1, 1)
+
+
+def test_a_class_whose_objects_do_the_work(photo):
+    image = Image.fromarray(photo)
+    with create_custom_migrator({"PIL.ImageEnhance.Contrast": "cpu"}) as migrator:
+        enhancer = ImageEnhance.Contrast(image)
+        assert isinstance(enhancer, ImageEnhance.Contrast)
+        result = enhancer.enhance(1.3)
+    assert result == ImageEnhance.Contrast(image).enhance(1.3)
+    assert calls(migrator, "PIL.ImageEnhance.Contrast") == (1, 0)

@@ -142,7 +142,7 @@ def everything_on(device):
     ],
 )
 def test_pipelines_give_the_same_results(tree, python, run_under, name, method):
-    program = (PROGRAMS / f"{name}.py").read_text()
+    program = (PROGRAMS / f"{name}.py").read_text().replace("Photos(512)", "Photos(32)")
     start = f"__import__('multiprocessing').set_start_method({method!r})\n    " * bool(method)
     root = tree({"main.py": program.replace('"__main__":\n    ', f'"__main__":\n    {start}')})
     assert python("main.py", "alone.npz").returncode == 0

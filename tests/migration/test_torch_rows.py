@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torchaudio
+from PIL import Image
 from torchvision.transforms import v2
 
 from codedag_lint import create_custom_migrator
@@ -75,14 +76,20 @@ def test_an_object_moves_with_its_buffers(values, device):
     assert migrator.get_call_counts()["torchaudio.transforms.Spectrogram"]["device"] == 1
 
 
-def test_neighbouring_steps_share_a_trip_and_the_program_s_run_once(values, pretend):
-    seen = []
-    steps = [v2.RandomHorizontalFlip(1), v2.RandomVerticalFlip(1)]
-    compose = v2.Compose([*steps, v2.Lambda(lambda x: seen.append(x.device.type) or x)])
-    with create_custom_migrator({"torchvision.transforms.v2.Compose": pretend.name}):
-        result = compose(values)
-    assert torch.equal(result, values.flip(-1, -2))
-    assert (pretend.uploads, pretend.downloads, seen) == (1, 1, ["cpu"])
+@pytest.mark.parametrize("key", ["Compose", "Compose.__call__", "*"])
+def test_a_compose_makes_one_trip_and_runs_the_program_s_step_once(photo, key):
+    seen, image = [], Image.fromarray(photo)
+    steps = [v2.RandomHorizontalFlip(), v2.RandomCrop(20), v2.PILToTensor()]
+    compose = v2.Compose([*steps, v2.Lambda(lambda x: seen.append(x) or x)])
+    with create_custom_migrator({f"torchvision.transforms.v2.{key}": "cpu"}) as migrator:
+        torch.manual_seed(0)
+        result = compose(image)
+    assert len(seen) == 1
+    torch.manual_seed(0)
+    assert torch.equal(result, compose(image))
+    assert migrator.get_call_counts() == {
+        "torchvision.transforms.v2.Compose": {"device": 1, "original": 0, "reasons": {}}
+    }
 
 
 def test_a_device_that_disagrees_is_given_up(values, pretend, monkeypatch):
