@@ -85,7 +85,7 @@ _ARGUMENTS: dict[str, tuple[Any, ...]] = {
     "linspace": (0, 3, RATE * 3),
     "clip": (0.2, 0.8),
     **dict.fromkeys(("astype", "array", "asarray", "asanyarray"), (np.float16,)),
-    **dict.fromkeys(("mean", "std", "var", "sum", "max", "min", "amax", "amin"), ((0, 1),)),
+    **dict.fromkeys(("max", "min", "amax", "amin"), ((0, 1),)),
     **dict.fromkeys(("argmax", "argmin", "prod"), (-1,)),
     **dict.fromkeys(("dot", "matmul"), (_MIXER,)),
     "argsort": (0, "stable"),

@@ -235,6 +235,12 @@ def _derivative(dx: int, dy: int, size: int) -> tuple[Weights, Weights]:
     return across, down
 
 
+def _require_unsaturated(src: Array, ddepth: Any, scale: Any, delta: Any) -> None:
+    """From int16 to int16, Intel's IPP saturates a derivative before it scales and shifts it."""
+    stays_short = src.dtype == _result_type(src, ddepth) == np.int16
+    require(not stays_short or (scale == 1 and not delta), _reasons.DTYPE)
+
+
 def Sobel(
     src: Array,
     ddepth: Any,
@@ -251,6 +257,7 @@ def Sobel(
     dimensions(src)
     if src.dtype.kind != "f":
         require(is_exact(src.dtype, np.outer(down, across), real(delta)), _reasons.VALUES)
+        _require_unsaturated(src, ddepth, scale, delta)
     return sepFilter2D(src, ddepth, across, down, None, (-1, -1), delta, borderType)
 
 
@@ -279,6 +286,7 @@ def Laplacian(
     dtype, size, offset = _result_type(src, ddepth), integer(ksize), real(delta)
     require(size > 0 and real(scale) > 0)
     require(src.dtype != np.float32 or dtype == np.float32, _reasons.DTYPE)
+    _require_unsaturated(src, ddepth, scale, delta)
     second, smooth = _derivative(2, 0, size)
     across = np.outer(smooth if size > 1 else [0, 1, 0], second)
     weights = (across + across.T) * real(scale)

@@ -84,7 +84,7 @@ class _Sampler:
         if remap is None:
             index = (y.long() * wide.shape[COLUMNS] + x.long()).flatten()
             found = wide.flatten(ROWS, COLUMNS).index_select(COLUMNS, index)
-            return image(found.unflatten(COLUMNS, x.shape), src.dtype)
+            return image(found.view(*found.shape[:COLUMNS], *x.shape, -1), src.dtype)
         require_finite(wide)
         # The items of a batch share their coordinates, so they pass as channels of one image.
         planes = wide.movedim(-1, ROWS).float()
