@@ -38,6 +38,7 @@ _DISCRETE = frozenset({
 _TRANSPARENT = (
     "numpy.", "torch.", "cv2.", "librosa.", "math.", "copy.", f"{names.OPS}.", "builtins.float",
     "builtins.sum", "builtins.abs", "builtins.min", "builtins.max", "builtins.list",
+    "scipy.fft.", "scipy.signal.convolve", "scipy.signal.lfilter",
 )  # fmt: skip
 _NOT_THE_VALUES = frozenset({
     "shape", "dtype", "ndim", "size", "device", "dim", "numel", "nbytes", "flags", "strides",

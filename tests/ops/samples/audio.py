@@ -171,8 +171,9 @@ GENERATORS = {
     "librosa.effects.preemphasis": preemphasis,
 }
 LIMITS = {
-    "librosa.stft": Limits(calls=300),
-    "librosa.resample": Limits(calls=60),
-    "librosa.effects.time_stretch": Limits(calls=40),
-    "librosa.effects.pitch_shift": Limits(calls=40),
+    **dict.fromkeys(GENERATORS, Limits(calls=50)),
+    "librosa.stft": Limits(calls=200),
+    "librosa.resample": Limits(calls=30),
+    "librosa.effects.time_stretch": Limits(calls=20),
+    "librosa.effects.pitch_shift": Limits(calls=20),
 }

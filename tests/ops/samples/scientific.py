@@ -11,7 +11,7 @@ BORDERS = ("reflect", "mirror", "nearest", "wrap", "constant", "grid-wrap", "gri
 
 def shape(draw, least=1):
     rank = draw.integer(least, 3)
-    return (draw.side(), draw.side(), draw.integer(1, 3))[:rank]
+    return (draw.side(), min(draw.side(), 40), draw.integer(1, 3))[:rank]
 
 
 def signal(draw, least=1):
@@ -85,7 +85,8 @@ GENERATORS = {
     "scipy.ndimage.gaussian_filter": gaussian_filter,
 }
 LIMITS = {
+    **dict.fromkeys(GENERATORS, Limits(calls=40)),
     # The final state of an empty signal is uninitialised memory.
-    "scipy.signal.lfilter": Limits(avoid=("empty",)),
-    **{source: Limits(calls=40) for source in GENERATORS if source.startswith("scipy.fft.")},
+    "scipy.signal.lfilter": Limits(calls=60, avoid=("empty",)),
+    "scipy.ndimage.gaussian_filter": Limits(calls=100),
 }

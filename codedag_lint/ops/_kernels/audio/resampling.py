@@ -32,6 +32,8 @@ _BETA = 13.0
 _ONSET = 12
 #: torchaudio tabulates the filter for each phase, so it suits only rates in a simple ratio.
 _LARGEST_TABLE = 1 << 20
+#: Its float64 convolution may unfold the signal, to about this many values.
+_LARGEST_UNFOLDING = 1 << 25
 _LARGEST_RATIO = 12
 #: The filters differ most near the cutoff, which shows where little else of the signal remains.
 _LARGEST_LOSS = 3
@@ -109,7 +111,8 @@ def resampled(signal: torch.Tensor, old: float, new: float, batch: int) -> torch
     is_tie = abs(exact_count % 1 - 0.5) < 1e-6 and (old / new * 1024) % 1 != 0
     require(count > 0 and not is_tie, _reasons.SHAPE)
     common = math.gcd(int(old), int(new)) if old.is_integer() and new.is_integer() else 0
-    if common and old * new <= _LARGEST_TABLE * common**2:
+    unfolded = signal.numel() * 2 * _CROSSINGS * common / min(old, new)
+    if common and old * new <= _LARGEST_TABLE * common**2 and unfolded <= _LARGEST_UNFOLDING:
         run = _polyphase(int(old) // common, int(new) // common, signal.device)
         result = run(signal)[..., :count]
     else:
