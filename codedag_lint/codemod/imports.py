@@ -50,6 +50,8 @@ def _can_go(binding: Binding) -> bool:
     assert isinstance(binding.value, _Import)
     if binding.name == "*" or scope.parents[binding.value] is not scope.node:
         return False
+    if isinstance(binding.node, ast.alias) and "." in binding.node.name and not binding.node.asname:
+        return False  # It loads a submodule, which other code may count on.
     rows = range(binding.value.lineno, (binding.value.end_lineno or 0) + 1)
     if any("noqa" in module.source.line(row).lower() for row in rows):
         return False
