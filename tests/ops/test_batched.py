@@ -22,6 +22,7 @@ from tests.ops.harness import (
     sample,
     stated_tolerance,
 )
+from tests.ops.samples import limits
 
 pytestmark = pytest.mark.usefixtures("unchecked")
 
@@ -66,7 +67,7 @@ def looped(original, batch, call_with, stack):
 @pytest.mark.parametrize("source", SOURCES)
 def test_equals_a_loop(source, stack, pretend):
     function, original = functions(source)
-    for seed in range(30):
+    for seed in range(30 // limits(source).thinning):
         batch, call_with = batch_call(source, seed, stack)
         if batch is None:
             continue

@@ -23,6 +23,7 @@ from tests.ops.harness import (
     stated_tolerance,
     with_handles,
 )
+from tests.ops.samples import limits
 
 pytestmark = pytest.mark.usefixtures("on_cpu", "unchecked")
 
@@ -30,7 +31,7 @@ pytestmark = pytest.mark.usefixtures("on_cpu", "unchecked")
 @pytest.mark.parametrize("source", SOURCES)
 def test_results_and_exceptions_with_handles_and_fallback(source):
     function, original = functions(source)
-    for seed in range(1000, 1050):
+    for seed in range(1000, 1000 + 50 // limits(source).thinning):
         args, kwargs = sample(source, seed)
         expected = outcome(original, *args, **kwargs)
         args, kwargs = sample(source, seed)

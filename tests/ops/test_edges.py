@@ -69,7 +69,7 @@ def compare(source, make_call):
 
 @pytest.mark.parametrize("case", ARRAY_CASES)
 def test_awkward_input(source, case):
-    for seed in range(0 if case in limits(source).avoid else 12):
+    for seed in range(0 if case in limits(source).avoid else 12 // limits(source).thinning):
         compare(
             source,
             lambda seed=seed: map_inputs(

@@ -78,7 +78,7 @@ def test_on_cuda(source):
 @each_operation
 def test_float64_is_declined_on_mps(source):
     with PretendDevice("mps:0") as device:
-        run_samples(source, device.name, 40)
+        run_samples(source, device.name, 40 // limits(source).thinning)
 
 
 @each_operation
@@ -107,9 +107,9 @@ def unusual_torch_settings():
 def test_torch_settings_change_nothing_and_no_random_number_is_drawn(source):
     before = torch.get_rng_state(), np.random.get_state()[1:3]
     with unusual_torch_settings():
-        ran = run_samples(source, "cpu", 30)
+        ran = run_samples(source, "cpu", 30 // limits(source).thinning)
     # The tables cached under those settings serve the ordinary ones too.
-    assert ran == run_samples(source, "cpu", 30)
+    assert ran == run_samples(source, "cpu", 30 // limits(source).thinning)
     if _dispatch.SPECS[source].checked:
         assert torch.equal(before[0], torch.get_rng_state())
         np.testing.assert_equal(before[1], np.random.get_state()[1:3])

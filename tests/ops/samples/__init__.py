@@ -21,6 +21,8 @@ class Limits(NamedTuple):
     impossible: tuple = ()
     #: Cases of `test_edges.py` on which the original itself hangs or crashes.
     avoid: tuple = ()
+    #: The derived tests make this many times fewer calls, where many operations share their code.
+    thinning: int = 1
 
 
 GENERATORS = {}

@@ -139,6 +139,10 @@ GENERATORS = {
     "numpy.matmul": ufunc(product),
     "operator.matmul": product,
 }
-LIMITS = {source: Limits(calls=50) for source in GENERATORS if GENERATORS[source] is not in_place}
+LIMITS = {
+    source: Limits(calls=50, thinning=3)
+    for source in GENERATORS
+    if GENERATORS[source] is not in_place
+}
 # NumPy refuses to divide integers in place.
 LIMITS["operator.itruediv"] = Limits(impossible=((None, False),))

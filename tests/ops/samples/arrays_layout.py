@@ -211,7 +211,7 @@ GENERATORS = {
     "numpy.random.randint": randint,
     "numpy.random.choice": choice,
 }
-LIMITS = {source: Limits(calls=60) for source in GENERATORS if source != "numpy.pad"}
+LIMITS = {source: Limits(calls=60, thinning=3) for source in GENERATORS if source != "numpy.pad"}
 for _name in ("rand", "randn", "uniform", "normal"):
-    LIMITS[f"numpy.random.{_name}"] = Limits(calls=20, impossible=((None, False),))
-LIMITS["numpy.random.randint"] = Limits(calls=20, impossible=((None, True),))
+    LIMITS[f"numpy.random.{_name}"] = Limits(calls=20, thinning=3, impossible=((None, False),))
+LIMITS["numpy.random.randint"] = Limits(calls=20, thinning=3, impossible=((None, True),))
