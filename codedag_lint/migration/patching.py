@@ -9,24 +9,14 @@ import inspect
 import sys
 from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
-from opcode import opmap
-from types import CodeType, FrameType, ModuleType
+from types import ModuleType
 from typing import Any, NamedTuple
 
+from codedag_lint.migration.reading import attribute
 from codedag_lint.migration.redirect import Redirect, Route, redirect_of, unwrapped
-from codedag_lint.migration.user_code import (
-    GENERATED,
-    is_generated_by_user,
-    is_user_file,
-    is_user_namespace,
-)
+from codedag_lint.migration.user_code import is_user_namespace
 
 _IMMUTABLE_TYPE = 1 << 8
-_CALLS = frozenset(
-    opmap[name] for name in ("PRECALL", "CALL", "CALL_KW", "CALL_FUNCTION_EX") if name in opmap
-)
-_UNSEEN = (None, None)
-_caller = sys._getframe
 
 
 class Slot(NamedTuple):
@@ -51,47 +41,6 @@ class Slot(NamedTuple):
         return not is_plain or any(each.__flags__ & _IMMUTABLE_TYPE for each in classes)
 
 
-def _is_users_read(frame: FrameType) -> bool:
-    code = frame.f_code
-    if not is_user_file(code.co_filename):
-        return False
-    # A C function that the user calls asks from the user's frame, as do torch.compile's guards.
-    if code.co_code[frame.f_lasti] in _CALLS and "getattr" not in code.co_names:
-        return False
-    return code.co_filename != GENERATED or is_generated_by_user(frame)
-
-
-def _attribute(namespace: dict[str, Any], name: str, redirect: Redirect) -> property:
-    original = redirect.__wrapped__
-    #: By instruction offset, the code that last asked there and its answer.
-    latest: dict[int, tuple[CodeType | None, Any]] = {}
-
-    def read(_module: ModuleType) -> Any:
-        # A module that loads lazily may not store the name at all.
-        value = namespace.get(name, original)
-        if value is not original and value is not redirect:
-            return value
-        try:
-            frame = _caller(1)
-        except ValueError:  # C code has no frame.
-            return original
-        code, chosen = latest.get(frame.f_lasti, _UNSEEN)
-        if code is not frame.f_code:
-            chosen = redirect if _is_users_read(frame) else original
-            latest[frame.f_lasti] = frame.f_code, chosen
-        return chosen
-
-    def write(_module: ModuleType, value: Any) -> None:
-        namespace[name] = unwrapped(value)
-        redirect._note_replaced(namespace[name] is not original)
-
-    def delete(_module: ModuleType) -> None:
-        namespace.pop(name, None)
-        redirect._note_replaced(False)
-
-    return property(read, write, delete)
-
-
 def _reduce_module(module: ModuleType) -> tuple[Any, ...]:
     """cloudpickle knows a module only by its exact type."""
     return import_module, (module.__name__,)
@@ -103,7 +52,7 @@ def _patch_module(module: ModuleType, name: str, redirect: Redirect) -> Callable
         members = {"__reduce__": _reduce_module, "__slots__": ()}
         module.__class__ = type(base.__name__, (base,), members)
     kind = type(module)
-    setattr(kind, name, _attribute(vars(module), name, redirect))
+    setattr(kind, name, attribute(vars(module), name, redirect))
 
     def undo() -> None:
         delattr(kind, name)

@@ -1,5 +1,6 @@
 """What user code holds in place of a function that a plan names."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -52,18 +53,21 @@ class Redirect:
         self._legs: dict[tuple[int, int], tuple[list[Leg], CodeType]] = {}
         #: The last one used at each instruction offset, which is quicker to find.
         self._latest: dict[int, tuple[list[Leg], CodeType]] = {}
+        #: Likewise, the last answer to a read of its name from its module.
+        self._reads: dict[int, tuple[CodeType, Any, Leg | None]] = {}
         #: The program has put its own function under this name, and `ops` would call that.
         self._replaced = False
 
     def _use(self, routes: tuple[Route, ...]) -> None:
         self._routes, self._legs, self._latest = routes, {}, {}
+        self._reads.clear()
 
     def _note_replaced(self, replaced: bool) -> None:
         self._replaced = replaced
         self._use(self._routes)
 
-    def _look_up(self, frame: FrameType) -> tuple[list[Leg], CodeType]:
-        code, known, latest = frame.f_code, self._legs, self._latest
+    def _legs_from(self, frame: FrameType) -> list[Leg]:
+        code, known = frame.f_code, self._legs
         key = id(code), frame.f_lasti
         if key not in known:
             routes = self._routes if is_user_file(code.co_filename) else ()
@@ -71,8 +75,7 @@ class Redirect:
             for leg in legs if self._replaced else ():
                 leg.refusal = REPLACED
             known[key] = legs, code
-        found = latest[frame.f_lasti] = known[key]
-        return found
+        return known[key][0]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         # After an image operation the processor's caches are cold, and each Python call on the way
@@ -81,9 +84,10 @@ class Redirect:
             frame = sys._getframe(1)
         except ValueError:  # A thread or an exit handler has no caller.
             return self.__wrapped__(*args, **kwargs)
-        found = self._latest.get(frame.f_lasti)
+        latest = self._latest
+        found = latest.get(frame.f_lasti)
         if found is None or found[1] is not frame.f_code:
-            found = self._look_up(frame)
+            found = latest[frame.f_lasti] = self._legs_from(frame), frame.f_code
         for leg in found[0]:
             if leg.callers and not is_on_path(frame, leg.callers):
                 continue
@@ -174,3 +178,13 @@ def redirect_of(source: str, original: Any) -> Redirect:
 
 def _by_name(source: str) -> Redirect:
     return redirect_of(source, unwrapped(pkgutil.resolve_name(source)))
+
+
+def _after_fork() -> None:
+    """A forked process loses its devices."""
+    for redirect in _redirects.values():
+        redirect._use(redirect._routes)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -203,6 +203,14 @@ def test_a_name_that_is_chosen_at_run_time(photo):
     assert calls(migrator) == (2, 0)
 
 
+def test_without_a_device_each_call_is_counted_once_and_a_mere_read_never():
+    with create_custom_migrator({"numpy.add": "off"}) as migrator:
+        stored = np.add
+        np.add(np.add(1, 2), *[3]), stored(1, 2)
+        np.add.reduce([1]), repr(np.add), (np.add if stored else None)(1, 2)
+    assert calls(migrator, "numpy.add") == (0, 4)
+
+
 def test_keywords_of_ops_are_not_accepted(photo):
     with create_custom_migrator({"cv2.flip": "cpu"}), pytest.raises(cv2.error):
         cv2.flip(photo, 1, keep=True)
