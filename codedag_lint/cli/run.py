@@ -9,7 +9,7 @@ from typing import Any
 
 from codedag_lint.catalog.errors import PlanError
 from codedag_lint.catalog.plan import read_plan
-from codedag_lint.cli._rounded import rounded_calls
+from codedag_lint.cli._rounded import is_rounded
 from codedag_lint.cli.files import resolver_for
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
         print("warning:", printable(message), file=sys.stderr, flush=True)
     as_json = args.output_format == "json"
     command = [args.run, *args.script_arguments]
-    code, counts = launch(command, resolved.placements, rounded_calls, 2 if as_json else None)
+    code, counts = launch(command, resolved.placements, is_rounded, 2 if as_json else None)
     if as_json:
         report = {"exit_code": code, "calls": counts, "devices": _devices(resolved)}
         print(json.dumps(report | {"skipped": resolved.skipped}, indent=2, sort_keys=True))

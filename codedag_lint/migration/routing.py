@@ -1,7 +1,7 @@
 """Chooses, for each call of a patched function, how it runs."""
 
 import os
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ class Services(NamedTuple):
     """What `--run` adds to a migration."""
 
     tally: Tally | None = None
-    #: For a file, the functions and rows whose float results are then rounded or compared.
-    rounded: Callable[[str], Container[tuple[str, int]]] | None = None
+    #: For a function, a file and a row: whether a float result is then rounded or compared.
+    rounded: Callable[[str, str, int], bool] | None = None
 
 
 class Router:
@@ -55,7 +55,7 @@ class Router:
         placement, rounded = self._placement, self._services.rounded
         if not (rounded and placement.close) or self._refusal(_devices.setting(context.device)):
             return Setting(context.device)
-        return Setting(context.device, (placement.source, row) in rounded(_real_path(filename)))
+        return Setting(context.device, rounded(placement.source, _real_path(filename), row))
 
     def _make_runner(self, setting: Setting) -> Runner:
         placement, original = self._placement, self._original

@@ -128,6 +128,20 @@ def test_bad_usage(tree, cli, arguments, named):
     assert (code, named in err) == (2, True)
 
 
+def test_a_float_result_that_is_rounded_gets_only_an_exact_kernel(tree, run_under):
+    program = """
+        import cv2, numpy as np
+        image = np.random.default_rng(0).random((20, 20), np.float32)
+        soft = cv2.GaussianBlur(image, (5, 5), 0)
+        mask = (cv2.GaussianBlur(image, (5, 5), 0) * 255).astype(np.uint8)
+        eval("cv2.GaussianBlur(image, (5, 5), 0)")
+    """
+    tree({"main.py": program})
+    done = run_under({"cv2.GaussianBlur": "cpu"}, "--output-format", "json")
+    counts = json.loads(done.stdout)["calls"]["cv2.GaussianBlur"]
+    assert (counts["device"], counts["reasons"]) == (1, {"not exact": 2})
+
+
 def everything_on(device):
     libraries = ("cv2.", "numpy.", "librosa.", "scipy.")
     return {name: device for name in operations() if name.startswith(libraries)}

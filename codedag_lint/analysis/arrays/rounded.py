@@ -1,7 +1,7 @@
 """Tells a running program which of its calls may use only a bit-exact kernel."""
 
 import ast
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -10,17 +10,25 @@ from codedag_lint.analysis.arrays.precision import amplifier
 from codedag_lint.analysis.project import Project
 
 
+def _rounded(path: Path) -> Iterator[tuple[str, int]]:
+    for scope in Project().load(path).scopes:
+        for call in scope.nodes(ast.Call):
+            operation = operation_at(call, scope)
+            if operation and operation.spec.variants:
+                step = amplifier(operation, thorough=True)
+                rows = range(call.lineno, (call.end_lineno or call.lineno) + 1)
+                yield from ((operation.spec.source, row) for row in rows if step and step.seen)
+
+
 @cache
-def rounded_calls(filename: str) -> frozenset[tuple[str, int]]:
-    """The function and each row of the calls whose result is visibly rounded or compared."""
-    found: set[tuple[str, int]] = set()
-    # A file that cannot be analysed must not stop the program that it belongs to.
-    with suppress(Exception):
-        for scope in Project().load(Path(filename)).scopes:
-            for call in scope.nodes(ast.Call):
-                operation = operation_at(call, scope)
-                step = amplifier(operation) if operation and operation.spec.variants else None
-                if operation and step and step.seen:
-                    rows = range(call.lineno, (call.end_lineno or call.lineno) + 1)
-                    found.update((operation.spec.source, row) for row in rows)
-    return frozenset(found)
+def _rounded_in(filename: str) -> frozenset[tuple[str, int]] | None:
+    try:
+        return frozenset(_rounded(Path(filename)))
+    except Exception:  # The analysis must not stop the program that it looks at.
+        return None
+
+
+def is_rounded(source: str, filename: str, row: int) -> bool:
+    """Whether the call's result is visibly rounded or compared, or its file cannot be analysed."""
+    found = _rounded_in(filename)
+    return found is None or (source, row) in found
