@@ -40,9 +40,13 @@ def access(scope: Scope, row: int, vendored: Path | None) -> Access:
         ):
             return Access(name)
     name = _free_name(module.scope)
-    links = (link for chain in chains(module.scope) for link in chain.links)
-    first_use = min(link.operation.node.lineno for link in links)
-    return Access(name, (insertion(module, statement(module, name, vendored), first_use),))
+    text = statement(module, name, vendored)
+    return Access(name, (insertion(module, text, _first_use(module.scope)),))
+
+
+@per_scope
+def _first_use(module_scope: Scope) -> int:
+    return min(link.operation.node.lineno for each in chains(module_scope) for link in each.links)
 
 
 @per_scope

@@ -98,7 +98,7 @@ def _copy(target: torch.Tensor, source: torch.Tensor) -> None:
     is_large = source.device.type == "cpu" and source.ndim == 3 and source.nbytes > 1 << 24
     if is_large and source[0].nbytes > 1 << 18 and source.stride(1) == target.stride(2) == 1:
         # A transpose is slow from main memory, so each matrix is first read in its own order.
-        for ours, theirs in zip(target.split(1), source.split(1), strict=True):
+        for ours, theirs in zip(torch.split(target, 1), torch.split(source, 1), strict=True):
             ours.copy_(theirs.clone())
     else:
         target.copy_(source)

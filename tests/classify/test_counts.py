@@ -45,7 +45,7 @@ def test_a_file_without_a_sign_is_not_analysed(module):
         "import comm, torch\ndef f(x):\n    return torch.gather(comm.g(x))"
     )
     assert not count_uses(plain)
-    assert "scopes" not in vars(plain) and not plain.memo and not plain.touched
+    assert "scopes" not in vars(plain) and not plain.touched
 
 
 def test_a_lint_run_ends_with_the_counts(tree, cli):

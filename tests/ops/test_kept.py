@@ -69,8 +69,8 @@ def test_a_declined_call_uploads_nothing(photo, pretend):
 def test_a_fallback_downloads_its_inputs(photo, pretend):
     handle = ops.cv2.flip(photo, 1, keep=True)
     flipped = cv2.flip(photo, 1)
-    lab = ops.cv2.cvtColor(src=handle, code=cv2.COLOR_BGR2Lab, keep=True)
-    assert_same(lab, cv2.cvtColor(flipped, cv2.COLOR_BGR2Lab))
+    luv = ops.cv2.cvtColor(src=handle, code=cv2.COLOR_BGR2Luv, keep=True)
+    assert_same(luv, cv2.cvtColor(flipped, cv2.COLOR_BGR2Luv))
     planes = ops.cv2.split(handle, keep=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CODEDAG_DEVICE", "off")

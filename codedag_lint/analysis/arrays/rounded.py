@@ -15,9 +15,9 @@ def _rounded(path: Path) -> Iterator[tuple[str, int]]:
         for call in scope.nodes(ast.Call):
             operation = operation_at(call, scope)
             if operation and operation.spec.variants:
-                step = amplifier(operation, thorough=True)
+                step = amplifier(operation, thorough=False)
                 rows = range(call.lineno, (call.end_lineno or call.lineno) + 1)
-                yield from ((operation.spec.source, row) for row in rows if step and step.seen)
+                yield from ((operation.spec.source, row) for row in rows if step)
 
 
 @cache
@@ -29,6 +29,6 @@ def _rounded_in(filename: str) -> frozenset[tuple[str, int]] | None:
 
 
 def is_rounded(source: str, filename: str, row: int) -> bool:
-    """Whether the call's result is visibly rounded or compared, or its file cannot be analysed."""
+    """Whether the call's result may be rounded or compared, as far as its file shows."""
     found = _rounded_in(filename)
     return found is None or (source, row) in found
