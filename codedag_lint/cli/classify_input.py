@@ -2,14 +2,13 @@
 
 import os
 import re
-import sys
 from difflib import get_close_matches
 
 from codedag_lint.analysis.distributed.classifier import Classifier, expanded, nearest_api
 from codedag_lint.analysis.encoding import unicode_codec
 from codedag_lint.catalog.distributed import by_name, lookup
 from codedag_lint.linter.errors import UsageError
-from codedag_lint.linter.text import MAX_BYTES
+from codedag_lint.linter.text import read_user_bytes
 
 _LISTS = (".txt", ".csv", ".tsv", ".lst")
 _FILES = (".py", ".pyi", ".ipynb", *_LISTS)
@@ -29,16 +28,7 @@ def _quoted(text: str) -> str:
 
 
 def _lines(path: str) -> list[str]:
-    try:
-        if path == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            with open(path, "rb") as file:
-                data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"Cannot read {path}: it is larger than {MAX_BYTES // 10**6} MB.")
+    data = read_user_bytes(path, stdin=path == "-")
     codec = unicode_codec(data)
     # The names are ASCII, so the comments may be in any code page, such as Notepad's GBK.
     text = data.removeprefix(codec.bom).decode(codec.name, errors="replace")

@@ -1,5 +1,7 @@
 """Reads the small files that users write: config, baselines and lists."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from codedag_lint.analysis.encoding import unicode_codec
@@ -8,15 +10,20 @@ from codedag_lint.linter.errors import UsageError
 MAX_BYTES = 50_000_000
 
 
-def read_user_text(path: Path | str) -> str:
-    """UTF-8, UTF-16 or UTF-32 text, without its BOM and with `\\n` line ends."""
+def read_user_bytes(path: Path | str, *, stdin: bool = False) -> bytes:
     try:
-        with open(path, "rb") as file:
+        with nullcontext(sys.stdin.buffer) if stdin else open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_BYTES:
         raise UsageError(f"Cannot read {path}: it is larger than {MAX_BYTES // 10**6} MB.")
+    return data
+
+
+def read_user_text(path: Path | str) -> str:
+    """UTF-8, UTF-16 or UTF-32 text, without its BOM and with `\\n` line ends."""
+    data = read_user_bytes(path)
     codec = unicode_codec(data)
     try:
         text = codec.decode(data)
