@@ -26,10 +26,21 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def _lend_analysis() -> None:
+    """`migration` lies below `analysis`, so it is given its judge of rounding from here."""
+    from importlib import import_module
+
+    judge = import_module(f"{__name__}.cli._rounded").is_visibly_rounded
+    api = import_module(f"{__name__}.migration.api")
+    vars(api)["services"] = api.Services(rounded=judge)
+
+
 def __getattr__(name: str) -> "Any":
     for module, names in _EXPORTS.items():
         if name in names:
             value = getattr(__import__(f"{__name__}.{module}", fromlist=[name]), name)
+            if module == "migration.api":
+                _lend_analysis()
             globals()[name] = value
             return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -132,7 +132,7 @@ def _related(part: Part) -> Iterator[Related]:
             yield Related(f"{label(operation)} is in the same chain", place(operation))
         if amplifier:
             effect = "only a bit-exact kernel may run" if link.verdict.flag else "it may change"
-            fate = "is rounded or compared" if amplifier.seen else "goes where it may be rounded"
+            fate = "is rounded or compared" if amplifier.seen else "goes where its error may grow"
             message = f"A float result of {label(operation)} {fate}, so {effect}"
             yield Related(message, amplifier.scope.module.source.place(amplifier.node))
     dataset = fetching_scopes(head.scope.module.scope).get(head.scope.host)

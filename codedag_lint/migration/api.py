@@ -16,6 +16,9 @@ from codedag_lint.migration.session import Session
 from codedag_lint.migration.tally import add_counts
 from codedag_lint.ops import _stats
 
+#: The package's own `__init__` adds the analysis to these.
+services = Services()
+
 
 class OptimizerProtocol(Protocol):
     def get_migration_plan(self, partitions: Any, dag: Any, gpu_count: int) -> dict[str, Any]: ...
@@ -107,7 +110,7 @@ class PipelineMigrator:
                 warnings.warn(f"codedag: {message}", RuntimeWarning, stacklevel=2)
             self._sources = {placement.source for placement in resolved.placements}
             self._counts_before = self._counts_after = _stats.snapshot()
-            session = Session(resolved.placements, Services())
+            session = Session(resolved.placements, services)
             session.start()
             self._session = session
             skipped = len(resolved.skipped)

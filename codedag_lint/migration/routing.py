@@ -16,7 +16,7 @@ _real_path = cache(os.path.realpath)
 
 
 class Services(NamedTuple):
-    """What `--run` adds to a migration."""
+    """What the layers above add to a migration."""
 
     tally: Tally | None = None
     #: For a function, a file and a row: whether a float result is then rounded or compared.

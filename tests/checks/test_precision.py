@@ -13,6 +13,8 @@ def soft(mask):
 AMPLIFIED = {
     "integer cast": "def f(m): return (soft(m) * 255).astype(np.uint8)",
     "cast to a type that is not known": "def f(m): return soft(m).astype(m.dtype)",
+    "unsafe casting": "def f(m, out): np.multiply(soft(m), 255, out=out, casting='unsafe')",
+    "formatted as an integer": "def f(m): return '%d' % soft(m)[0, 0]",
     "rounding": "def f(m): return np.round(soft(m))",
     "comparison": "def f(m): return soft(m)[1:] > 0.5",
     "argmax": "def f(m): return np.stack([soft(m), m]).argmax(0)",
@@ -98,3 +100,9 @@ def test_approximate_mode_is_opt_in(lint, tmp_path):
     text = "import cv2\ndef f(m): return cv2.resize(m, (9, 9), interpolation=cv2.INTER_CUBIC)"
     assert "ops" not in fixed(lint, tmp_path, text)
     assert "approximate=True" in fixed(lint, tmp_path, text, "--unsafe-fixes")
+
+
+@pytest.mark.parametrize(("bins", "flags"), [("S", ", exact=True"), ("np.dot(bank, S)", "")])
+def test_the_logarithm_of_single_bins_needs_the_original_transform(lint, tmp_path, bins, flags):
+    text = "import librosa, numpy as np\ndef f(y, bank):\n    S = np.abs(librosa.stft(y))\n"
+    assert f"stft(y{flags})" in fixed(lint, tmp_path, f"{text}    return np.log({bins})")

@@ -170,3 +170,16 @@ def test_registry():
     assert registry.stats()["total"] == total + 1 == len(registry.get_by_priority())
     assert late not in registry.get_by_priority(2)
     assert late in registry.get_by_strategy(StrategyType.PIPELINE_OP)
+
+
+def test_a_float_result_that_is_cast_gets_only_an_exact_kernel():
+    mask = np.zeros((60, 60), np.float32)
+    mask[10:50, 10:50] = 1
+    soft = cv2.GaussianBlur(mask, (9, 9), 1)
+    with PipelineMigrator({"cv2.GaussianBlur": "cpu"}) as migrator:
+        labels = (cv2.GaussianBlur(mask, (9, 9), 1) * 255).astype(np.uint8)
+        error = np.abs(cv2.GaussianBlur(mask, (9, 9), 1) - soft).max()
+    assert np.array_equal(labels, (soft * 255).astype(np.uint8))
+    assert error < 1e-5
+    counts = migrator.get_call_counts()["cv2.GaussianBlur"]
+    assert (counts["device"], counts["reasons"]) == (1, {"not exact": 1})

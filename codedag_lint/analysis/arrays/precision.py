@@ -1,7 +1,8 @@
 """Whether a float result visibly reaches a step that can turn a tiny error into a whole one."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
@@ -33,7 +34,11 @@ _DISCRETE = frozenset({
     "compare", "eq", "ne", "gt", "ge", "lt", "le", "equal", "not_equal", "greater", "less",
     "greater_equal", "less_equal", "array_equal", "img_as_ubyte", "img_as_uint", "to_pil_image",
     "save_image", "imsave", "LongTensor", "IntTensor", "ByteTensor", "BoolTensor", "any", "all",
+    "isin", "countNonZero", "findNonZero", "modf", "divmod", "require", "copyto", "bincount",
 })  # fmt: skip
+_MAGNIFYING = ("log", "log2", "log10", "angle", "magphase", "arctan2")
+_SUMS_BINS = ("dot", "matmul", "einsum", "melspectrogram", "istft", "sum", "mean")
+_SUMMARIES = ("max", "amax", "min", "mean", "sum", "norm", "allclose", "array_equal", "isfinite")
 #: Their functions that round or compare are known by name, so the rest only pass a value on.
 _TRANSPARENT = (
     "numpy.", "torch.", "cv2.", "librosa.", "math.", "copy.", f"{names.OPS}.", "builtins.float",
@@ -50,7 +55,7 @@ _NOT_THE_VALUES = frozenset({
 class Amplifier(NamedTuple):
     node: ast.expr | ast.stmt
     scope: Scope
-    #: False where the result only goes out of sight, to code that may do any of these.
+    #: False where the result only goes out of sight, or into a logarithm.
     seen: bool = True
 
 
@@ -59,24 +64,64 @@ def amplifier(operation: Operation, *, thorough: bool) -> Amplifier | None:
 
     If there is none, where it goes out of sight. Unless `thorough`, whichever is met first.
     """
+    lost = _logarithm(operation)
+    for count, spot in enumerate(_reached(operation)):
+        if lost and not thorough:
+            break
+        if found := _amplifies(spot):
+            return Amplifier(found, spot.scope)
+        if lost is None and (found := operation.node if count >= _MAX_SPOTS else _escapes(spot)):
+            lost = Amplifier(found, spot.scope if count < _MAX_SPOTS else operation.scope, False)
+    return lost
+
+
+def changes_an_array(operation: Operation) -> bool:
+    """Whether a whole array is visibly rounded or compared. A check of the result is not that."""
+    return _logarithm(operation) is not None or any(
+        _amplifies(spot) for spot in _reached(operation, _is_checked)
+    )
+
+
+def _reached(
+    operation: Operation, stops: Callable[[Spot], bool] = lambda _: False
+) -> Iterator[Spot]:
+    """The spots whose values depend on the result, nearest first."""
     node, scope = operation.node, operation.scope
     pending = [Spot(node, scope, operation.result_keys), *_written(node, scope)]
     seen = set(pending)
-    lost: Amplifier | None = None
-    for spot in pending:
-        if found := _amplifies(spot):
-            return Amplifier(found, spot.scope)
-        if lost is None and (found := _escapes(spot)):
-            lost = Amplifier(found, spot.scope, seen=False)
-            if not thorough:
-                break
-        for later in _affected(spot):
-            if later not in seen and len(later.keys) <= MAX_KEYS:
-                seen.add(later)
-                pending.append(later)
-        if len(pending) > _MAX_SPOTS:
-            return Amplifier(node, scope, seen=False)
-    return lost
+    for spot in islice(pending, _MAX_SPOTS + 1):
+        if not stops(spot):
+            yield spot
+            new = [e for e in _affected(spot) if e not in seen and len(e.keys) <= MAX_KEYS]
+            seen.update(new)
+            pending += new
+
+
+def _user_name(spot: Spot) -> str:
+    user = None if spot.binding else user_of(spot.node, spot.scope)
+    if isinstance(user, ast.Call):
+        return last_name(user.func)
+    return "matmul" if isinstance(getattr(user, "op", None), ast.MatMult) else ""
+
+
+def _is_checked(spot: Spot) -> bool:
+    around = () if spot.binding else spot.scope.ancestors(spot.node)
+    return _user_name(spot) in _SUMMARIES or any(isinstance(e, ast.Assert) for e in around)
+
+
+def _logarithm(operation: Operation) -> Amplifier | None:
+    """A transform is close to its peak, which says nothing of a faint bin's logarithm or phase."""
+    if (
+        not operation.spec.source.endswith(("stft", "fft", "fft2"))
+        or operation.spec.gives == "waveform"
+    ):
+        return None
+    for spot in _reached(operation, lambda each: _user_name(each) in _SUMS_BINS):
+        name, user = _user_name(spot), user_of(spot.node, spot.scope)
+        has_own_floor = any(each.arg == "top_db" for each in getattr(user, "keywords", ()))
+        if isinstance(user, ast.Call) and (name in _MAGNIFYING or has_own_floor):
+            return Amplifier(user, spot.scope, seen=False)
+    return None
 
 
 def _escapes(spot: Spot) -> ast.expr | ast.stmt | None:
@@ -167,7 +212,11 @@ def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
 
 
 def _formats(node: ast.AST) -> bool:
-    return isinstance(node, ast.BinOp) and isinstance(getattr(node.left, "value", None), str)
+    return (
+        isinstance(node, ast.BinOp)
+        and "%d" not in str(text := getattr(node.left, "value", 0))
+        and isinstance(text, str)
+    )
 
 
 def _is_discrete(call: ast.Call, scope: Scope) -> bool:
@@ -177,6 +226,7 @@ def _is_discrete(call: ast.Call, scope: Scope) -> bool:
         return False
     if (
         name in _DISCRETE
+        or any(keyword.arg == "casting" for keyword in call.keywords)
         or (name == "where" and len(call.args) == 1)
         or (operation and operation.spec.discrete)
     ):
