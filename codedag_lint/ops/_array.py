@@ -98,8 +98,8 @@ def _copy(target: torch.Tensor, source: torch.Tensor) -> None:
     is_large = source.device.type == "cpu" and source.ndim == 3 and source.nbytes > 1 << 24
     if is_large and source[0].nbytes > 1 << 18 and source.stride(1) == target.stride(2) == 1:
         # A transpose is slow from main memory, so each matrix is first read in its own order.
-        for ours, theirs in zip(torch.split(target, 1), torch.split(source, 1), strict=True):
-            ours.copy_(theirs.clone())
+        for index in range(len(source)):
+            target[index : index + 1].copy_(source[index : index + 1].clone())
     else:
         target.copy_(source)
 
