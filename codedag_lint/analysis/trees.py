@@ -73,22 +73,28 @@ def inside(node: ScopeNode) -> list[ast.AST]:
 def children(node: Any) -> list[ast.AST]:
     """The child nodes that belong to the same scope as `node`."""
     fields = _FIELDS[type(node)]
-    if fields is None:
-        return _outside(node)
-    found = []
+    if not fields:
+        return [] if fields is not None else _outside(node)
+    found: list[Any] = []
     for field in fields:
         value = getattr(node, field)
-        found += value if type(value) is list else [value]
-    return [child for child in found if isinstance(child, ast.AST)]
+        if type(value) is list:
+            found += [child for child in value if isinstance(child, ast.AST)]
+        elif isinstance(value, ast.AST):
+            found.append(value)
+    return found
 
 
 def group_by_type(roots: Iterable[ast.AST]) -> defaultdict[type, list[Any]]:
     """All nodes from `roots` down that are in their scope. This is the linter's hottest loop."""
     groups: defaultdict[type, list[Any]] = defaultdict(list)
     queue: list[Any] = list(roots)
+    name, constant = ast.Name, ast.Constant
     for node in queue:
         kind = type(node)
         groups[kind].append(node)
+        if kind is name or kind is constant:
+            continue
         fields = _FIELDS[kind]
         if fields is None:
             queue += _outside(node)

@@ -5,7 +5,7 @@ keep their bytes, and no expression is ever deep enough to exhaust libcst's stac
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import libcst as cst
@@ -88,8 +88,14 @@ def _argument(value: cst.BaseExpression, spaces: Sequence[_Space]) -> cst.Arg:
     return cst.Arg(_bare(value), comma=comma)
 
 
+@cache
+def _dotted(name: str) -> cst.BaseExpression:
+    owner, _, last = name.rpartition(".")
+    return cst.Attribute(_dotted(owner), cst.Name(last)) if owner else cst.Name(last)
+
+
 def _operator(operands: list[cst.Arg], recipe: Recipe) -> cst.Call:
-    return cst.Call(cst.parse_expression(recipe.function), _with_flags(operands, recipe.flags))
+    return cst.Call(_dotted(recipe.function), _with_flags(operands, recipe.flags))
 
 
 def _call(call: cst.Call, recipe: Recipe) -> cst.Call:
@@ -104,7 +110,7 @@ def _call(call: cst.Call, recipe: Recipe) -> cst.Call:
             arguments = [cst.Arg(_bare(method.value), whitespace_after_arg=after)]
     if recipe.without:
         arguments = _without(arguments, recipe.without)
-    function = cst.parse_expression(recipe.function) if recipe.function else call.func
+    function = _dotted(recipe.function) if recipe.function else call.func
     return call.with_changes(func=function, args=_with_flags(arguments, recipe.flags, call))
 
 

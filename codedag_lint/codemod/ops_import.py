@@ -12,7 +12,7 @@ from codedag_lint.analysis.arrays.chains import chains
 from codedag_lint.analysis.exports import is_star_imported
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.project import Module
-from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.analysis.scopes import Binding, How, Scope
 from codedag_lint.catalog.finding import Edit, Position
 from codedag_lint.codemod.expressions import CannotRewrite
 
@@ -27,21 +27,27 @@ class Access(NamedTuple):
 def access(scope: Scope, row: int, vendored: Path | None) -> Access:
     """For code at a row of a scope. Raises CannotRewrite."""
     module = scope.module
-    for name, bindings in module.scope.bindings.items():
-        first = bindings[0]
-        if (
-            first.how is How.IMPORT
-            and first.value in module.source.tree.body
-            and scope.owner(name) is module.scope
-            and name not in scope.bindings
-            and len(module.scope.all_bindings(name)) == 1
-            and getattr(first.node, "lineno", row) <= row
-            and names.binding_meanings(first) == (names.External(names.OPS),)
-        ):
+    for binding in _imports_of_ops(module.scope):
+        name = binding.name
+        is_visible = scope.owner(name) is module.scope and name not in scope.bindings
+        if (is_visible or scope is module.scope) and getattr(binding.node, "lineno", row) <= row:
             return Access(name)
     name = _free_name(module.scope)
     text = statement(module, name, vendored)
     return Access(name, (insertion(module, text, _first_use(module.scope)),))
+
+
+@per_scope
+def _imports_of_ops(module_scope: Scope) -> list[Binding]:
+    """Those that are made unconditionally, and never replaced."""
+    return [
+        first
+        for first, *_ in module_scope.bindings.values()
+        if first.how is How.IMPORT
+        and names.binding_meanings(first) == (names.External(names.OPS),)
+        and first.value in module_scope.module.source.tree.body
+        and len(module_scope.all_bindings(first.name)) == 1
+    ]
 
 
 @per_scope

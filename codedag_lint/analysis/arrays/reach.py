@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from codedag_lint.analysis import names
+from codedag_lint.analysis.arguments import is_method
 from codedag_lint.analysis.arrays.matching import match
 from codedag_lint.analysis.calls import call_sites, near_call_sites, own_methods
 from codedag_lint.analysis.memo import per_scope, remembered
@@ -11,13 +12,14 @@ from codedag_lint.analysis.origins import origins
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot
 from codedag_lint.analysis.transforms import transform_steps
-from codedag_lint.analysis.trees import last_name, parameters
+from codedag_lint.analysis.trees import Function, last_name, parameters
 
 MEDIA_SOURCES = (
     "cv2.", "PIL.", "librosa.", "soundfile.", "scipy.io.", "skimage.io.", "imageio.", "tifffile.",
     "matplotlib.pyplot.imread", "torchvision.", f"{names.OPS}.cv2.", f"{names.OPS}.CLAHE.",
     f"{names.OPS}.Image", f"{names.OPS}.librosa.",
 )  # fmt: skip
+_NOT_ARRAYS = ("int", "float", "bool", "str", "Tensor", "Path")
 _PILLOW_METHODS = ("convert", "resize", "rotate")
 
 
@@ -144,8 +146,15 @@ def may_hold_media(scope: Scope) -> bool:
 def _may_hold_media(scope: Scope, _scope: Scope) -> bool:
     if reaches_media(scope) or _shares_with_media(scope):
         return True
-    found = callers(scope) if scope.is_function else []
+    found = callers(scope) if _may_take_array(scope) else []
     return bool(found) and all(may_hold_media(at) for _, at in found if at.host is not scope)
+
+
+def _may_take_array(scope: Scope) -> bool:
+    if not isinstance(scope.node, Function):
+        return False
+    given = parameters(scope.node)[is_method(scope) :]
+    return any(not (e.annotation and last_name(e.annotation) in _NOT_ARRAYS) for e in given)
 
 
 @per_scope

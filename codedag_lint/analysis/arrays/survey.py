@@ -18,16 +18,23 @@ from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Binding, How, Scope
 
 _LIBRARIES = (*MEDIA_SOURCES, "numpy.", "scipy.", f"{names.OPS}.")
+_PACKAGES = frozenset(name.partition(".")[0] for name in _LIBRARIES)
 _INDENTED_IMPORT = re.compile(r"[ \t]+(?:from [\w.]+ )?import ")
+_TELLING_CALLS = (".astype(", ".convert(", "Compose(", "import_module(")
 _TELLING_WORDS = ("cv2", "PIL", "pil_", "librosa", "numpy", ".astype(", ".convert(")
 
 
 def _may_have_arrays(module: Module) -> bool:
-    """Whether the file names an array library, or imports something that leads to one."""
+    """Whether the file imports an array library or something that leads to one, or uses one."""
     text = module.source.text
-    if _tells_of_arrays(module.scope) or "Compose(" in text or _has_inner_import(text):
+    if any(word in text for word in _TELLING_CALLS) or _has_inner_import(text):
         return True
     imports = [each for each in module.scope.binding_at.values() if each.how is How.IMPORT]
+    # A library's name settles it without opening another file.
+    if any(
+        getattr(each.node, "name", "").partition(".")[0] in ("numpy", "cv2") for each in imports
+    ):
+        return True
     return "*" in module.scope.bindings or any(
         _leads_to_arrays(symbol, module)
         for each in imports
@@ -55,7 +62,9 @@ def _leads_to_arrays(symbol: names.Symbol, importer: Module) -> bool:
         opened = importer.open(symbol.path) if is_plain else None
         return opened is None or _tells_of_arrays(opened.scope)
     name = f"{library_name(symbol)}."
-    return name.startswith(_LIBRARIES) and not name.startswith("torchvision.")
+    if name.startswith("torchvision."):
+        return "pil_" in importer.source.text or "default_loader" in importer.source.text
+    return name.partition(".")[0] in _PACKAGES
 
 
 def _candidates(scope: Scope) -> list[ast.expr | ast.stmt]:

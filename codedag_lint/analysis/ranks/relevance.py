@@ -10,7 +10,7 @@ from codedag_lint.analysis.scopes import How, Scope
 _SIGNS = (
     "torch.distributed", "import distributed", "distributed import", "RANK", "get_rank", "_PROCID",
     "DistributedDataParallel", "SyncBatchNorm", "import accelerate", "from accelerate",
-    "lightning", "deepspeed", "torchmetrics",
+    "import lightning", "from lightning", "_lightning", "deepspeed", "torchmetrics",
 )  # fmt: skip
 _RANK = re.compile(r"rank\b ?(?:[=!<>]=|[>%]|in |not in )")
 
