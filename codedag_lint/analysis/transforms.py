@@ -3,12 +3,12 @@
 import ast
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.calls import modules_mentioning
+from codedag_lint.analysis.calls import modules_mentioning, own_methods
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.project import Module
-from codedag_lint.analysis.scopes import Scope
-from codedag_lint.analysis.workers import Step, class_steps, dataset_steps, is_dataset_class
+from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.analysis.workers import FETCHES, Step, dataset_steps, is_dataset_class
 
 
 def _handle(function: Scope) -> Scope | None:
@@ -19,13 +19,28 @@ def _handle(function: Scope) -> Scope | None:
     return owner if function.name in ("__call__", "forward") else None
 
 
+@per_scope
+def passed_around(module_scope: Scope) -> set[str]:
+    """The names that a module reads without calling them, where they may be functions."""
+    found = set()
+    for scope in module_scope.module.scopes:
+        callees = {call.func for call in scope.nodes(ast.Call)}
+        found |= {e.attr for e in scope.nodes(ast.Attribute) if e not in callees}
+        reads = (e for e in scope.nodes(ast.Name) if e not in callees)
+        found |= {e.id for e in reads if e.id not in scope.bindings or _is_defined(e.id, scope)}
+    return found
+
+
+def _is_defined(name: str, scope: Scope) -> bool:
+    return scope.bindings[name][0].how in (How.DEFINITION, How.IMPORT)
+
+
 def _users(handle: Scope) -> list[Module]:
-    module = handle.module
-    own = [module] if module.source.text.count(handle.name) > 1 else []
-    return [
-        *own,
-        *(modules_mentioning(module, handle.name) if handle.name.isidentifier() else ()),
-    ]
+    """The modules that may make an object of the class, or pass the function on."""
+    module, name = handle.module, handle.name
+    own = [module] if module.source.text.count(name) > 1 else []
+    found = [*own, *(modules_mentioning(module, name) if name.isidentifier() else ())]
+    return [each for each in found if handle.is_class or name in passed_around(each.scope)]
 
 
 @per_scope
@@ -84,4 +99,12 @@ def fetching_scopes(module_scope: Scope) -> dict[Scope, Scope]:
     module = module_scope.module
     fetches = "__getitem__" in module.source.text or "__iter__" in module.source.text
     classes = [scope for scope in module.scopes if is_dataset_class(scope)] if fetches else []
-    return {step.frame.scope: cls for cls in classes for step in class_steps(cls)}
+    found: dict[Scope, Scope] = {}
+    for cls in classes:
+        reached = [each for each in cls.children.values() if each.name in FETCHES]
+        for function in reached:
+            for call, symbol in names.called_symbols(function).items():
+                callees = [symbol] if isinstance(symbol, Scope) else own_methods(call, function)
+                reached += [e for e in callees if e.module is module and e not in reached]
+        found |= dict.fromkeys(reached, cls)
+    return found

@@ -89,16 +89,6 @@ def dataset_steps(making: ast.Call, scope: Scope) -> list[Step]:
     return walk.finish()
 
 
-def class_steps(cls: Scope) -> list[Step]:
-    """What fetching from any instance of a class can run."""
-    assert isinstance(cls.node, ast.ClassDef) and cls.parent
-    evaluator = Evaluator()
-    walk = _Walk(evaluator)
-    entrance = Supplied(cls.node.bases[0], evaluator.frame(cls.parent))
-    walk.fetch((Instance(cls),), FETCHES, entrance, None)
-    return walk.finish()
-
-
 def is_dataset_class(scope: Scope) -> bool:
     bases = names.lineage(scope) if scope.is_class else ()
     return any(

@@ -162,3 +162,14 @@ def test_a_helper_that_torchscript_compiles_through_its_caller_stays(marked):
         "main.py": "import torch, util\n@torch.jit.script\ndef g(x): return util.centre(x)",
     }
     marked("migratable-array-math", files)
+
+
+def test_a_call_that_a_dataset_runs_says_that_workers_stay_on_the_cpu(lint):
+    code = """
+        def mirror(x): return cv2.flip(x, 1)
+        class Data(torch.utils.data.Dataset):
+            def __getitem__(self, i): return self.load(i)
+            def load(self, i): return mirror(i)
+    """
+    (finding,) = lint(IMPORTS + textwrap.dedent(code))
+    assert "In a DataLoader worker it stays on the CPU" in finding["related"][0]["message"]

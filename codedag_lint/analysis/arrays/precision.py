@@ -17,11 +17,10 @@ from codedag_lint.analysis.calls import (
     possible_callees,
 )
 from codedag_lint.analysis.flow import definitions
-from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.onward import is_returned, moves
-from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import MAX_KEYS, Keys, Spot, spot_of
-from codedag_lint.analysis.transforms import later_transforms, transform_steps
+from codedag_lint.analysis.transforms import later_transforms, passed_around, transform_steps
 from codedag_lint.analysis.trees import last_name
 
 _MAX_SPOTS = 3_000
@@ -65,13 +64,15 @@ def amplifier(operation: Operation, *, thorough: bool) -> Amplifier | None:
     If there is none, where it goes out of sight. Unless `thorough`, whichever is met first.
     """
     lost = _logarithm(operation)
-    for count, spot in enumerate(_reached(operation)):
-        if lost and not thorough:
-            break
+    for count, spot in enumerate(_reached(operation) if thorough or not lost else ()):
         if found := _amplifies(spot):
             return Amplifier(found, spot.scope)
-        if lost is None and (found := operation.node if count >= _MAX_SPOTS else _escapes(spot)):
-            lost = Amplifier(found, spot.scope if count < _MAX_SPOTS else operation.scope, False)
+        if count >= _MAX_SPOTS:
+            return lost or Amplifier(operation.node, operation.scope, seen=False)
+        if lost is None and (found := _escapes(spot)):
+            lost = Amplifier(found, spot.scope, seen=False)
+            if not thorough:
+                break
     return lost
 
 
@@ -168,28 +169,12 @@ def _has_unseen_callers(function: Scope) -> bool:
         return True
     module = function.module
     for each in (module, *modules_mentioning(module, function.name)):
-        if function.name in _passed_around(each.scope):
+        if function.name in passed_around(each.scope):
             return True
     called = {call for call, _ in call_sites(function)}
     return is_method(function) and any(
         call not in called for call, _ in calls_named(function.name, module)
     )
-
-
-@per_scope
-def _passed_around(module_scope: Scope) -> set[str]:
-    """The names that a module reads without calling them, where they may be functions."""
-    found = set()
-    for scope in module_scope.module.scopes:
-        callees = {call.func for call in scope.nodes(ast.Call)}
-        found |= {e.attr for e in scope.nodes(ast.Attribute) if e not in callees}
-        reads = (e for e in scope.nodes(ast.Name) if e not in callees)
-        found |= {e.id for e in reads if e.id not in scope.bindings or _is_defined(e.id, scope)}
-    return found
-
-
-def _is_defined(name: str, scope: Scope) -> bool:
-    return scope.bindings[name][0].how in (How.DEFINITION, How.IMPORT)
 
 
 def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
