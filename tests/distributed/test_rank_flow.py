@@ -216,6 +216,12 @@ CASES = {
         if rank == 0:
             dist.barrier(g)
     """,
+    "a group that may be the default one": """
+        def average(x, state):
+            dist.all_reduce(x, group=state.group if state.group else dist.group.WORLD)
+        if rank == 0:
+            average(x, state)  # CDL201
+    """,
     "a pipeline": """
         if rank > 0:
             dist.recv(x, rank - 1)

@@ -119,7 +119,8 @@ def _other(state: Expressions, node: ast.Call, api: Api, given: Given) -> Value:
     named = [value for key, value in given.keywords if "group" in key or key == "no_dist"]
     plain = len(given.positional) < 2 and not named and api.form != "method"
     members = groups[0].members if groups else ALL if plain else None
-    state.emit(Event(Kind.COLLECTIVE, name, (state.site(node),), members))
+    written = "a group" if members is None and not groups and api.form != "method" else ""
+    state.emit(Event(Kind.COLLECTIVE, name, (state.site(node),), members, written))
     first = given.positional[0] if given.positional else UNKNOWN
     return Value(graph=first.graph)
 

@@ -24,6 +24,7 @@ from codedag_lint.analysis.ranks.values import (
 )
 from codedag_lint.analysis.ranks.worlds import ALL
 from codedag_lint.analysis.scopes import Binding, Scope
+from codedag_lint.catalog.distributed import is_distributed, lookup
 
 _DTYPES = {
     "torch.float": "torch.float32", "torch.double": "torch.float64", "torch.half": "torch.float16",
@@ -84,6 +85,8 @@ class Lookup(Expressions):
         if name in _DTYPES:
             return constant(_DTYPES[name])
         row = implicit.behaviour(name, self.scope)
+        if row is None and (function := _inside_torch(name, self.scope)):
+            return Value(thing=Function(function))
         number = implicit.NUMBERS.get(row.role) if row else None
         return (number or UNKNOWN)._replace(thing=Library(name, row))
 
@@ -145,3 +148,20 @@ class Lookup(Expressions):
 def _free_names(function: Scope) -> frozenset[str]:
     read = {node.id for scope in function.walk() for node in scope.nodes(ast.Name)}
     return frozenset(name for name in read if function.owner(name) is not function)
+
+
+def _inside_torch(name: str, scope: Scope) -> Scope | None:
+    """Within torch.distributed itself, its private functions are the project's own."""
+    module = scope.module
+    is_inside = module.layout.package[:2] == ("torch", "distributed")
+    if not is_inside or not is_distributed(name) or lookup(name):
+        return None
+    *folders, last = name.split(".")
+    path = module.layout.base
+    for part in folders:
+        found = module.locate(path.parent if path.name == "__init__.py" else path, part)
+        if found is None:
+            return None
+        path = found
+    functions = names.member(names.Package(path), last, module)
+    return next((e for e in functions if isinstance(e, Scope) and e.is_function), None)

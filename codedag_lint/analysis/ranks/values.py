@@ -263,6 +263,8 @@ def _as_group(value: Value, other: Value) -> Any:
 def _thing(first: Any, second: Any) -> Any:
     if first == second and type(first) is type(second):
         return first
+    if {first, second} == {Group(ALL), None}:
+        return None  # The default group, or one that is not known.
     if isinstance(first, Group) or isinstance(second, Group):
         return Group(None)
     if first is None or second is None:
