@@ -11,6 +11,7 @@ from codedag_lint.analysis.ranks.events import COLLECTIVES, POINT_TO_POINT, Even
 from codedag_lint.analysis.ranks.invoking import Summary
 from codedag_lint.analysis.ranks.matching import is_partial, settle
 from codedag_lint.analysis.ranks.messages import deadlocks
+from codedag_lint.analysis.ranks.relevance import is_worth_running
 from codedag_lint.analysis.ranks.running import Run, summary
 from codedag_lint.analysis.ranks.things import Function, Given
 from codedag_lint.analysis.ranks.values import UNKNOWN
@@ -96,6 +97,7 @@ def problems(module_scope: Scope) -> list[Problem]:
     found: dict[tuple[str, ast.AST], Problem] = {}
     for scope in module.scopes:
         is_named = scope.is_function and not isinstance(scope.node, ast.Lambda)
+        is_named = is_named and is_worth_running(scope)
         for key, problem in (
             _outcome(scope).problems.items() if is_named or not scope.parent else ()
         ):

@@ -1,11 +1,13 @@
 """Which code can have anything to do with ranks. The rest is never run."""
 
+import ast
 import re
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.calls import own_methods
 from codedag_lint.analysis.memo import per_scope, remembered
 from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.catalog.finding import Position
 
 _SIGNS = (
     "torch.distributed", "import distributed", "distributed import", "RANK", "get_rank", "_PROCID",
@@ -13,6 +15,12 @@ _SIGNS = (
     "import lightning", "from lightning", "_lightning", "deepspeed", "torchmetrics",
 )  # fmt: skip
 _RANK = re.compile(r"rank\b ?(?:[=!<>]=|[>%]|in |not in )")
+#: In a file longer than this, a function is run only if it or a callee has one of these words.
+_LONG_FILE = 30_000
+_WORDS = re.compile(
+    r"rank|dist(?:\b|_|ributed)|ddp|fsdp|all_?(?:reduce|gather|to_all)|barrier|broadcast_obj|world"
+    r"|\.backward\(|_main|main_proc|master|primary|leader|global_zero|sync(?:_|hronize_)|accelerator"
+)
 
 
 @per_scope
@@ -56,9 +64,23 @@ def _names_ranks(definition: Scope, _scope: Scope) -> bool:
     return any("rank" in definition.module.source.line(row).lower() for row in rows)
 
 
+def _has_words(function: Scope) -> bool:
+    source, node = function.module.source, function.node
+    if len(source.text) < _LONG_FILE or not isinstance(
+        node, ast.FunctionDef | ast.AsyncFunctionDef
+    ):
+        return True
+    text = source.between(Position(node.lineno, 1), Position((node.end_lineno or 0) + 1, 1))
+    return _WORDS.search(text.lower()) is not None or bool(function.module.project.roles)
+
+
+def is_worth_running(function: Scope) -> bool:
+    return _has_words(function) or reaches_ranks(function)
+
+
 @remembered(False)
 def _reaches_ranks(function: Scope, _scope: Scope) -> bool:
-    if _has_signs(function.module.scope):
+    if _has_signs(function.module.scope) and _has_words(function):
         return True
     for scope in function.walk():
         for call, symbol in names.called_symbols(scope).items():
