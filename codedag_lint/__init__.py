@@ -9,6 +9,10 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "catalog.errors": ("PlanError",),
     "catalog.opspec": ("OpSpec", "StrategyType"),
+    "devices.detection": ("DeviceInfo", "UnifiedDeviceDetector"),
+    "devices.profiler": ("DeviceProfiler",),
+    "graph.builder": ("DAGBuilder",),
+    "graph.dag": ("DAGNode", "ExecutionDAG"),
     "migration": ("processors",),
     "migration.api": (
         *("OptimizerProtocol", "PipelineMigrator", "create_custom_migrator"),
@@ -17,6 +21,19 @@ _EXPORTS = {
     "migration.dispatchers": ("DispatcherRegistry",),
     "migration.processors": ("ProcessorRegistry",),
     "migration.registry": ("DefaultStrategyRegistry",),
+    "optimizer.coarsening": ("GraphCoarsening",),
+    "optimizer.kway": ("KWayPartitioner",),
+    "optimizer.manager": ("OptimizerManager",),
+    "optimizer.partition": ("Partition",),
+    "optimizer.refinement": ("IterativeOptimizer",),
+    "reporting.dataflow": ("GraphvizDataflowVisualizer", "create_dataflow_visualization"),
+    "tracing.defaults": (
+        *("DEFAULT_MAX_DEPTH", "DEFAULT_TRACK_MEMORY", "LOG_FORMAT", "LOG_LEVEL", "PACKAGE_NAME"),
+    ),
+    "tracing.filtering": ("FilterConfig", "FunctionFilter"),
+    "tracing.monitors": ("MemoryProfiler", "MemorySnapshot", "PerformanceMonitor"),
+    "tracing.tracer": ("EnhancedTracer",),
+    "verify.checkpoints": ("checkpoint",),
 }
 __all__ = sorted(name for names in _EXPORTS.values() for name in names)
 

@@ -7,8 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 
-from codedag_lint.cli.parser import parse_arguments
+from codedag_lint.cli.parser import SCRIPT_MODES, parse_arguments
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.reporting.terminal import printable
 
@@ -19,14 +20,10 @@ _PIPE_CLOSED = 141
 
 def _run(args: argparse.Namespace) -> int:
     """Each mode is imported on demand, to keep the start short."""
-    if args.run is not None:
-        from codedag_lint.cli import run
-
-        return run.run(args)
-    if args.classify:
-        from codedag_lint.cli import classify
-
-        return classify.run(args)
+    for mode in (*SCRIPT_MODES, "compare", "devices", "classify"):
+        if getattr(args, mode) not in (None, False):
+            code: int = import_module(f"{__package__}.{mode}").run(args)
+            return code
     if args.explain is not None or args.list_rules or args.list_ops:
         from codedag_lint.cli import reference
 

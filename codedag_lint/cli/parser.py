@@ -1,29 +1,47 @@
 """The flags, and which of them go together."""
 
 import argparse
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 from codedag_lint import __version__
 from codedag_lint.cli.files import comma_separated
+from codedag_lint.cli.flags import kinds, runtime, simulate, verify
 from codedag_lint.linter.config import OUTPUT_FORMATS
 from codedag_lint.linter.errors import UsageError, suggestion
 
 _USAGE = """\
 %(prog)s [PATH ...] [--fix | --diff] [options]
+       %(prog)s --runtime SCRIPT [--device D] [--place-all] [--out DIR] [-- ARGS]
        %(prog)s --run SCRIPT --plan PLAN [-- ARGS]
+       %(prog)s --verify SCRIPT [--plan PLAN] [--rtol R] [--atol A] [-- ARGS]
+       %(prog)s --compare GOLDEN_DIR ACTUAL_DIR
+       %(prog)s --simulate SCRIPT --ranks N [-- ARGS]
        %(prog)s --classify [API | PATH ...] [--apis-file FILE]
-       %(prog)s --explain RULE | --list-rules | --list-ops"""
-_EPILOG = "Exit codes: 0 clean, 1 findings, 2 bad usage or config."
+       %(prog)s --explain RULE | --list-rules | --list-ops | --devices"""
+_EPILOG = "Exit codes: 0 clean, 1 findings, a mismatch or a failed script, 2 bad usage."
 
+SCRIPT_MODES = ("runtime", "run", "verify", "simulate")
 _MODES = (
     *("fix", "diff", "add_noqa", "write_baseline", "show_files"),
-    *("run", "classify", "explain", "list_rules", "list_ops"),
+    *(*SCRIPT_MODES, "compare", "devices", "classify", "explain", "list_rules", "list_ops"),
 )
 _CLASSIFY_FORMATS = ("table", "csv")
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        #: The flags that only some modes take, each with those modes.
+        self.needs: dict[str, tuple[str, ...]] = {}
+
+    @contextmanager
+    def only_for(self, *modes: str) -> Iterator[None]:
+        start = len(self._actions)
+        yield
+        self.needs |= {action.dest: modes for action in self._actions[start:]}
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}. See --help.")
 
@@ -41,7 +59,41 @@ def _add_flag(group: argparse._ArgumentGroup, flag: str, help: str) -> None:
     group.add_argument(flag, action="store_true", help=help)
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _add_running(parser: _Parser) -> None:
+    group = parser.add_argument_group("running a script")
+    group.add_argument("--run", metavar="SCRIPT", help="run an unedited script under a plan")
+    with parser.only_for("run", "verify"):
+        group.add_argument("--plan", metavar="PLAN", help="a JSON file: which calls run where")
+    with parser.only_for(*SCRIPT_MODES):
+        group.add_argument("-m", "--module", action="store_true", help="SCRIPT is a module's name")
+    with parser.only_for("runtime", "verify", "compare", "simulate", "devices"):
+        group.add_argument("--out", metavar="DIR", help="for the reports (default: codedag-out)")
+
+    group = parser.add_argument_group("tracing and planning")
+    group.add_argument(
+        "--runtime", metavar="SCRIPT", help="trace a script, or read a trace.json, and plan"
+    )
+    with parser.only_for("runtime"):
+        runtime.add(group)
+    _add_flag(group, "--devices", "list this machine's devices")
+
+    group = parser.add_argument_group("verifying")
+    group.add_argument("--verify", metavar="SCRIPT", help="check that a migration kept the results")
+    group.add_argument(
+        "--compare", nargs=2, metavar="DIR", help="find the first checkpoint that differs"
+    )
+    with parser.only_for("verify", "compare"):
+        verify.add(group)
+
+    group = parser.add_argument_group("simulating")
+    group.add_argument("--simulate", metavar="SCRIPT", help="run a distributed script's ranks here")
+    with parser.only_for("simulate", "runtime"):
+        group.add_argument("--ranks", type=kinds.whole_number, metavar="N", help="the world size")
+    with parser.only_for("simulate"):
+        simulate.add(group)
+
+
+def build_parser() -> _Parser:
     parser = _Parser(
         prog="codedag-lint",
         usage=_USAGE,
@@ -104,9 +156,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_flag(group, "--no-cache", "neither read nor write the cache")
     group.add_argument("--cache-dir", metavar="DIR", help="default: .codedag_lint_cache")
 
-    group = parser.add_argument_group("running")
-    group.add_argument("--run", metavar="SCRIPT", help="run an unedited script under a plan")
-    group.add_argument("--plan", metavar="PLAN", help="a JSON file that says which calls run where")
+    _add_running(parser)
 
     group = parser.add_argument_group("torch.distributed")
     _add_flag(group, "--classify", "say whether APIs compute on data, or list the uses in paths")
@@ -126,19 +176,28 @@ def _spelled(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _check_together(args: argparse.Namespace) -> None:
-    modes = [name for name in _MODES if getattr(args, name) not in (None, False)]
+def _is_given(args: argparse.Namespace, name: str) -> bool:
+    return getattr(args, name) is not None and getattr(args, name) is not False
+
+
+def _check_together(args: argparse.Namespace, needs: dict[str, tuple[str, ...]]) -> None:
+    modes = [name for name in _MODES if _is_given(args, name)]
+    if modes == ["fix", "runtime"]:
+        modes.remove("fix")
     if len(modes) > 1:
         raise UsageError(f"{_spelled(modes[0])} and {_spelled(modes[1])} cannot be used together.")
     if args.isolated and args.config is not None:
         raise UsageError("--isolated and --config cannot be used together.")
     if args.statistics and modes not in ([], ["fix"]):
         raise UsageError(f"--statistics and {_spelled(modes[0])} cannot be used together.")
-    if args.paths and (args.explain is not None or args.list_rules or args.list_ops):
+    if args.paths and {*modes} & {"explain", "list_rules", "list_ops", "compare", "devices"}:
         raise UsageError(f"{_spelled(modes[0])} takes no paths, but got `{args.paths[0]}`.")
-    if (args.run is None) != (args.plan is None):
-        raise UsageError("--plan needs --run." if args.run is None else "--run needs --plan.")
-    if args.run is not None and args.paths:
+    for name, wanted in needs.items():
+        if _is_given(args, name) and not {*modes} & {*wanted}:
+            raise UsageError(f"{_spelled(name)} needs {' or '.join(map(_spelled, wanted))}.")
+    if args.run is not None and args.plan is None:
+        raise UsageError("--run needs --plan.")
+    if args.paths and {*modes} & {*SCRIPT_MODES}:
         raise UsageError(f"Put the script's arguments, such as `{args.paths[0]}`, after `--`.")
     if not args.classify:
         for name in ("lang", "torch_source"):
@@ -153,14 +212,18 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser = build_parser()
     # Before Python 3.13, intermixed parsing loses the `--` that shields odd file names.
     split = argv.index("--") if "--" in argv else len(argv)
-    args, unknown = parser.parse_known_intermixed_args(argv[:split])
+    flags = list(argv[:split])
+    for index in range(1, split):  # As in `python -m NAME`, the name may follow the `-m`.
+        if flags[index] == "-m" and flags[index - 1].removeprefix("--") in SCRIPT_MODES:
+            flags[index - 1 : index + 1] = "-m", flags[index - 1]
+    args, unknown = parser.parse_known_intermixed_args(flags)
     if unknown:
         flag = unknown[0].partition("=")[0]
         hint = suggestion(flag, parser._option_string_actions) or " See --help."
         raise UsageError(f"Unknown flag `{flag}`.{hint}")
     args.script_arguments = list(argv[split + 1 :])
-    if args.run is None:
+    if not any(_is_given(args, mode) for mode in SCRIPT_MODES):
         args.paths = [*args.paths, *args.script_arguments]
     args.classify = args.classify or args.apis_file is not None or args.emit_tests is not None
-    _check_together(args)
+    _check_together(args, parser.needs)
     return args

@@ -11,6 +11,7 @@ from codedag_lint.catalog.errors import PlanError
 from codedag_lint.catalog.plan import read_plan
 from codedag_lint.cli._rounded import is_rounded
 from codedag_lint.cli.files import resolver_for
+from codedag_lint.cli.running import script_of, wants_json
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.migration.api import site_folders
@@ -18,20 +19,20 @@ from codedag_lint.migration.launching import launch
 from codedag_lint.migration.registry import DefaultStrategyRegistry
 from codedag_lint.migration.resolving import Resolved, Resolver
 from codedag_lint.reporting.terminal import printable
+from codedag_lint.tracing.scripts import Script
 
 _DEFAULT_DEVICE = "cuda:0"
 _MAX_NAMED = 8
 
 
-def _resolved(args: argparse.Namespace) -> Resolved:
-    script = absolute(args.run)
-    if not script.is_file() or not os.access(script, os.R_OK):
-        raise UsageError(f"--run needs a Python file, and cannot read `{args.run}`.")
+def resolved_plan(args: argparse.Namespace, script: Script) -> Resolved:
+    """The placements of `--plan`. Raises UsageError."""
+    path = absolute("__main__.py" if script.is_module else script.name)
     registry = DefaultStrategyRegistry()
-    registry.register_batch(resolver_for(args).for_file(script).own_specs)
+    registry.register_batch(resolver_for(args).for_file(path).own_specs)
     try:
         plan = read_plan(args.plan)
-        folders = [*site_folders(args.plan), script.parent]
+        folders = [*site_folders(args.plan), path.parent]
         return Resolver(registry, _DEFAULT_DEVICE, folders, early=True).resolve(plan)
     except PlanError as error:
         raise UsageError(str(error)) from None
@@ -72,14 +73,11 @@ def _report(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.output_format in ("github", "sarif"):
-        raise UsageError(f"--output-format {args.output_format} is for findings. Try json.")
-    resolved = _resolved(args)
+    as_json, script = wants_json(args), script_of(args, "run")
+    resolved = resolved_plan(args, script)
     for message in resolved.warnings():
         print("warning:", printable(message), file=sys.stderr, flush=True)
-    as_json = args.output_format == "json"
-    command = [args.run, *args.script_arguments]
-    code, counts = launch(command, resolved.placements, is_rounded, 2 if as_json else None)
+    code, counts = launch(script, resolved.placements, is_rounded, 2 if as_json else None)
     if as_json:
         report = {"exit_code": code, "calls": counts, "devices": _devices(resolved)}
         print(json.dumps(report | {"skipped": resolved.skipped}, indent=2, sort_keys=True))

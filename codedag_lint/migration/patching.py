@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from codedag_lint.migration.reading import attribute
 from codedag_lint.migration.redirect import Redirect, Route, redirect_of, unwrapped
-from codedag_lint.migration.user_code import is_user_namespace
+from codedag_lint.tracing.user_code import is_user_namespace
 
 _IMMUTABLE_TYPE = 1 << 8
 

@@ -9,13 +9,13 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from codedag_lint.migration.redirect import Leg, Redirect, unwrapped
-from codedag_lint.migration.user_code import (
+from codedag_lint.ops import _stats
+from codedag_lint.tracing.user_code import (
     GENERATED,
     is_generated_by_user,
     is_on_path,
     is_user_file,
 )
-from codedag_lint.ops import _stats
 
 _CALLS = frozenset(
     dis.opmap[name]

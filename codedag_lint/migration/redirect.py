@@ -10,8 +10,8 @@ from types import CodeType, FrameType, MethodType
 from typing import Any
 
 from codedag_lint.migration.tally import Tally
-from codedag_lint.migration.user_code import is_on_path, is_user_file
 from codedag_lint.ops import _devices, _stats
+from codedag_lint.tracing.user_code import is_on_path, is_user_file
 
 #: Makes one call, given its positional arguments and its keywords.
 Runner = Callable[[tuple[Any, ...], dict[str, Any]], Any]

@@ -19,8 +19,8 @@ from codedag_lint.migration.dispatchers import BuiltInDispatcher, DispatcherRegi
 from codedag_lint.migration.importing import load, slot_of
 from codedag_lint.migration.placement import Context, Placement
 from codedag_lint.migration.registry import DefaultStrategyRegistry
-from codedag_lint.migration.user_code import is_user_file
 from codedag_lint.ops import _devices
+from codedag_lint.tracing.user_code import is_user_file
 
 _UNPATCHABLE = "Python cannot patch operators, C types or their methods"
 #: The rows of that kind, which are known without an import.

@@ -12,12 +12,13 @@ from typing import Any
 
 from codedag_lint.catalog.errors import PlanError
 from codedag_lint.catalog.opspec import StrategyType
-from codedag_lint.migration import patching, user_code
+from codedag_lint.migration import patching
 from codedag_lint.migration.importing import ImportWatch, owner_is_loaded, slot_of
 from codedag_lint.migration.patching import Slot
 from codedag_lint.migration.placement import Placement
 from codedag_lint.migration.redirect import Route
 from codedag_lint.migration.routing import Router, Services
+from codedag_lint.tracing import user_code
 
 _lock = threading.RLock()
 _active: list["Session"] = []

@@ -19,7 +19,7 @@ from cv2 import flip as mirror
 from PIL import Image, ImageEnhance
 
 from codedag_lint import create_custom_migrator
-from codedag_lint.migration.user_code import is_user_file
+from codedag_lint.tracing.user_code import is_user_file
 
 ORIGINALS = {"flip": cv2.flip, "clip": np.clip, "add": np.add}
 

@@ -1,0 +1,20 @@
+"""The flags of `--simulate`."""
+
+import argparse
+
+from codedag_lint.cli.flags.kinds import amount, whole_number
+
+
+def add(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--nodes", type=whole_number, metavar="M", help="spread the ranks over M machines"
+    )
+    group.add_argument(
+        "--backend", choices=("lockstep", "fake"), help="all ranks (default), or just one of them"
+    )
+    group.add_argument(
+        "--max-steps", type=whole_number, metavar="N", help="stop after N optimizer steps"
+    )
+    group.add_argument(
+        "--timeout", type=amount, metavar="SECONDS", help="how long a rank may keep others waiting"
+    )

@@ -1,0 +1,1 @@
+"""Finds and profiles this machine's devices."""

@@ -1,0 +1,1 @@
+"""Coarsening, k-way partitioning, refinement and placement."""

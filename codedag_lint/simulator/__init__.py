@@ -1,0 +1,1 @@
+"""Ranks in lockstep on torch's fake process group."""

@@ -1,0 +1,1 @@
+"""Runs a user's program, and records its array work."""

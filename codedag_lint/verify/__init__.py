@@ -1,0 +1,1 @@
+"""Checkpoints, their comparison, and bisection."""
