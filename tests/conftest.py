@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 import textwrap
 from typing import NamedTuple
@@ -9,6 +10,10 @@ from typing import NamedTuple
 import pytest
 
 from codedag_lint.cli.main import main
+
+# With several threads, torch reports whichever of a kernel's errors comes first. And the tests
+# already fill the cores.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 class Result(NamedTuple):
