@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
     profiles = _measure(devices, args) if measuring else {}
     if as_json:
         rows = [asdict(info) | {"best": info.device == best} for info in devices]
-        for row in rows:
-            if profile := profiles.get(row["device"]):
+        for info, row in zip(devices, rows, strict=True):
+            if profile := profiles.get(info.device):
                 row |= {"profile": asdict(profile), "profile_file": _path(args.out, profile.device)}
         print(json.dumps(rows, indent=2))
     else:
