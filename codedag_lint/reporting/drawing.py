@@ -99,7 +99,7 @@ def _add_links(graph: Any, sketch: Sketch, names: dict[Box, str], tips: dict[str
     for number, ((source, target, kind), count) in enumerate(sketch.links.items()):
         # A wide fan is spread over several rows.
         hub = max(source, target, key=degrees.__getitem__)
-        length = 1 + seen[hub] // _COLUMNS if degrees[hub] > _COLUMNS + 2 else 1
+        length = 1 + seen[hub] % -(-degrees[hub] // _COLUMNS) if degrees[hub] > _COLUMNS + 2 else 1
         seen[hub] += 1
         look = _EDGES.get(kind, {})
         graph.edge(names[source], names[target], id=f"e{number}", minlen=str(length), **look)
@@ -112,7 +112,7 @@ def _add_links(graph: Any, sketch: Sketch, names: dict[Box, str], tips: dict[str
 def draw(sketch: Sketch, title: str) -> str:
     """Raises PictureError."""
     # `newrank` ranks across clusters. The limit cuts short the search for the straightest lines.
-    graph = _graph(_heading(sketch, title), newrank="true", nslimit="20")
+    graph = _graph(_heading(sketch, title), newrank="true", nslimit="20", outputorder="edgesfirst")
     names = {box: f"n{number}" for number, box in enumerate(sketch.boxes)}
     tips = {names[box]: labels.box_tip(box, sketch.seconds) for box in sketch.boxes}
 

@@ -32,9 +32,13 @@ def _flow(sketch: Sketch) -> tuple[_Neighbours, _Neighbours]:
 
 
 def _chosen(sketch: Sketch, before: _Neighbours, after: _Neighbours) -> set[Box]:
-    """The costliest operations, and the variables that pass between them."""
+    """The costliest operations, of each partition too, and the variables between them."""
     operations = [box for box in sketch.boxes if box.kind != VARIABLE]
-    kept = set(sorted(operations, key=lambda box: -box.seconds)[:_MAX_OPERATIONS])
+    operations.sort(key=lambda box: -box.seconds)
+    leaders: dict[str | None, Box] = {}
+    for box in operations:
+        leaders.setdefault(box.group, box)
+    kept = {*operations[:_MAX_OPERATIONS], *islice(leaders.values(), _MAX_OPERATIONS // 2)}
     ties = {
         box: sum(not kept.isdisjoint(side[box]) for side in (before, after))
         for box in sketch.boxes
@@ -59,6 +63,16 @@ def _reached(start: Box, kept: set[Box], after: _Neighbours) -> Iterator[Box]:
                     queue.append(box)
 
 
+def _bridge(sketch: Sketch, kept: set[Box], after: _Neighbours) -> None:
+    """Joins kept boxes across the others, unless lines that are drawn lead there anyway."""
+    drawn = {box: [end for end in after[box] if end in kept] for box in kept}
+    for box in reversed(sketch.boxes):
+        for end in islice(_reached(box, kept, after), _MAX_BRIDGES):
+            if end not in drawn[box] and not any(_reached(box, {end}, drawn)):
+                drawn[box].append(end)
+                sketch.links[box, end, BRIDGE] = 1
+
+
 def _drop_boxes(sketch: Sketch) -> None:
     before, after = _flow(sketch)
     kept = _chosen(sketch, before, after)
@@ -67,10 +81,7 @@ def _drop_boxes(sketch: Sketch) -> None:
     sketch.links = Counter(
         {link: count for link, count in sketch.links.items() if kept.issuperset(link[:2])}
     )
-    for box in sketch.boxes:
-        sketch.links.update(
-            (box, end, BRIDGE) for end in islice(_reached(box, kept, after), _MAX_BRIDGES)
-        )
+    _bridge(sketch, kept, after)
     variables = sum(box.kind == VARIABLE for box in dropped)
     note = f"Left out: {len(dropped) - variables:,} operations and {variables:,} variables"
     if sketch.seconds:
