@@ -14,6 +14,9 @@ from codedag_lint.ops import _devices, _reasons
 
 _real_path = cache(os.path.realpath)
 
+#: Set by `--verify`, for every migrator of the process. It replaces the leg of a file and a row.
+observer: Callable[[Leg, Setting, str, int], Leg] | None = None
+
 
 class Services(NamedTuple):
     """What the layers above add to a migration."""
@@ -35,12 +38,13 @@ class Router:
         source, legs = self._placement.source, []
         for context in self._placement.contexts:
             setting = self._setting(context, filename, row)
-            device = _devices.setting(setting.device)
+            # A site that pins its call has been found wrong, whatever device is asked for.
+            is_pinned = setting.device == "off" != context.device
+            device = "off" if is_pinned else _devices.setting(setting.device)
             refusal = self._refusal(device)
             runner, tally = self._runner(setting), self._services.tally
-            legs.append(
-                Leg(source, self._original, context.callers, runner, device, refusal, tally)
-            )
+            leg = Leg(source, self._original, context.callers, runner, device, refusal, tally)
+            legs.append(observer(leg, setting, _real_path(filename), row) if observer else leg)
         return legs
 
     def _refusal(self, device: str) -> str | None:

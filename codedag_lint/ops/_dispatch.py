@@ -24,6 +24,8 @@ _functions: dict[str, Operation] = {}
 
 #: Tests turn this off, so that the original cannot hide a kernel that declines or fails.
 fall_back = True
+#: Set by `--verify`. While its `is_free()` is true, its `call` takes each call, and makes it again.
+observer: Any = None
 
 
 def operation(
@@ -87,6 +89,8 @@ def operation(
         approximate: bool = False,
         **kwargs: Any,
     ) -> Any:
+        if observer is not None and observer.is_free():
+            return observer.call(spec, call, args, kwargs, (keep, device, exact, approximate))
         original, is_own = find_original()
         setting, reason = refusal(device, is_own, keep)
         if reason is None:
@@ -127,6 +131,8 @@ def operation(
         from . import _batched
         from ._call import Call
 
+        if observer is not None and observer.is_free():
+            return observer.call(spec, batched, args, kwargs, (keep, device, exact, approximate))
         original, is_own = find_original()
         setting, reason = refusal(device, is_own, keep)
         whole = Call(spec, original, args, kwargs)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from codedag_lint.cli.flags.kinds import amount
+from codedag_lint.cli.flags.kinds import amount, whole_number
 
 
 def add(group: argparse._ArgumentGroup) -> None:
@@ -11,3 +11,9 @@ def add(group: argparse._ArgumentGroup) -> None:
             flag, type=amount, help=f"{word} tolerance (default: 1e-3 for floats, 0 for integers)"
         )
     group.add_argument("--dtype", help="of the raw files that --compare reads (default: float32)")
+    group.add_argument(
+        "--max-disk",
+        type=whole_number,
+        metavar="MIB",
+        help="for the arrays that --verify records (default: 1024)",
+    )

@@ -1,0 +1,150 @@
+"""The report of `--verify` and `--compare`, for people. It is made from the JSON one."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from codedag_lint.reporting.terminal import Style, counted, printable
+
+Entry = Mapping[str, Any]
+
+#: After the first, so many differing checkpoints are named.
+_MAX_LISTED = 10
+_SUBJECTS = {"batch": "a batch", "checkpoint": "the checkpoint `{}`", "saved": "what {} saves"}
+
+
+def _place(entry: Entry) -> str:
+    return ":".join(str(entry[key]) for key in ("filename", "row") if entry[key])
+
+
+def _subject(entry: Entry) -> str:
+    return _SUBJECTS.get(entry.get("what", "checkpoint"), "{}").format(entry["name"])
+
+
+def _occasion(entry: Entry) -> str:
+    """Which call of a loop."""
+    text = f" in call {entry['call']}" if entry.get("call") else ""
+    if entry.get("worker") is not None:
+        text += f" of DataLoader worker {entry['worker']}"
+    return text + (f" (Dataset index {entry['sample']})" if entry.get("sample") is not None else "")
+
+
+def _measures(entry: Entry) -> Iterator[str]:
+    part = f"{entry['part']}: " if entry["part"] else ""
+    if entry["message"]:
+        yield f"{part}{entry['message']}"
+    if entry["kind"] != "values":
+        return
+    errors = ""
+    if entry["max_abs_error"] is not None:
+        errors = ", largest error {max_abs_error:.3g} absolute and {max_rel_error:.3g} relative"
+    yield f"{part}{entry['dtype']} of shape {tuple(entry['shape'])}{errors.format_map(entry)}"
+    if entry["count"]:
+        share = f"{100 * entry['share']:.3g}%"
+        spread = f"{counted(entry['count'], 'element')} ({share}) beyond the tolerance"
+        if entry["non_finite"]:
+            spread += f", {entry['non_finite']} of them for NaN or infinity"
+        if entry["region"]:
+            region = ", ".join(f"{low}:{high + 1}" for low, high in entry["region"])
+            spread += f", within [{region}], first at {entry['first_index']}"
+        yield spread
+
+
+def _consequence(entry: Entry) -> Iterator[str]:
+    if seen := entry.get("seen_at"):
+        yield f"the result first differs in {_subject(seen)} at {_place(seen)}{_occasion(seen)}:"
+        yield from (f"  {line}" for line in _measures(seen))
+    if entry.get("approximate"):
+        yield "this site is marked `approximate`, and a larger --atol or --rtol may accept it"
+    if entry.get("picture"):
+        yield f"picture (golden, actual, difference): {entry['picture']}"
+
+
+def _divergence(entry: Entry) -> Iterator[str]:
+    yield f"{_place(entry)}: {_subject(entry)} diverges{_occasion(entry)}"
+    yield from _measures(entry)
+    if entry.get("confirmed"):
+        calls = f"{entry['wrong_calls']} of {counted(entry['calls'], 'call')}"
+        yield f"confirmed: run alone on the golden input, it is wrong in {calls}"
+    elif "confirmed" in entry:
+        yield "found by bisection, and not wrong when run alone: it may have a side effect"
+    yield from _consequence(entry)
+
+
+def _amplifier(entry: Entry) -> Iterator[str]:
+    if entry["role"] == "rounding":
+        yield f"{_place(entry)}: {entry['name']} only rounds differently, and that is amplified"
+        yield from _measures(entry)
+        yield from _consequence(entry)
+    else:
+        yield f"{_place(entry)}: {entry['name']} amplifies that rounding, and is not wrong itself"
+
+
+def _problem(entry: Entry, first: Entry | None) -> Iterator[str]:
+    yield entry["message"]
+    yield from entry.get("stderr", ())
+    if first and first["kind"] != "flow" and entry["kind"] in ("not-deterministic", "unexplained"):
+        yield from _measures(first)
+
+
+def _blocks(report: Entry) -> Iterator[list[str]]:
+    for entry in report["problems"]:
+        yield list(_problem(entry, report["first_difference"]))
+    found = report["divergences"]
+    is_comparison = "checkpoints" in report
+    for entry in found[:1] if is_comparison else found:
+        yield list(_divergence(entry))
+    if is_comparison and (later := found[1:]):
+        listed = [f"{each['name']}: {next(_measures(each))}" for each in later[:_MAX_LISTED]]
+        yield ["After it:", *listed, *["..."] * (len(later) > _MAX_LISTED)]
+    for entry in report["amplifiers"]:
+        yield list(_amplifier(entry))
+
+
+def _facts(report: Entry) -> Iterator[str]:
+    if not report["seconds"]:
+        return
+    total = report["device_calls"] + sum(row["original"] for row in report["calls"].values())
+    yield f"{report['device_calls']} of {counted(total, 'migrated call')} ran on a device."
+    for name, row in report["calls"].items():
+        if not row["device"]:
+            yield f"Only the original ran: {name} ({', '.join(row['reasons'])})."
+    yield (
+        "Measured end to end, with the recording: golden {golden:.2f} s, migrated {migrated:.2f} s."
+    ).format_map(report["seconds"])
+    if report["repaired_plan"]:
+        rest = ", once the calls below are pinned too" if report["to_pin_in_source"] else ""
+        yield f"The repaired plan matches{rest}: {report['repaired_plan']}"
+    for entry in report["to_pin_in_source"]:
+        yield f'For a match, give {entry["name"]} at {_place(entry)} the device "off".'
+
+
+def _verdict(report: Entry) -> str:
+    if "checkpoints" in report:
+        total = counted(report["checkpoints"], "checkpoint")
+        return (
+            f"Match: {total}."
+            if report["match"]
+            else f"Mismatch: {len(report['divergences'])} of {total}."
+        )
+    if report["match"] and not report["device_calls"]:
+        return "Nothing was verified: the results match, but no call ran on a device."
+    if report["match"]:
+        compared = ", ".join(f"{kind} {count}" for kind, count in report["compared"].items())
+        return f"Match. Compared: {compared}."
+    if not report["rounds"]:
+        return "Not verified."
+    roundings = sum(entry["role"] == "rounding" for entry in report["amplifiers"])
+    wrong = counted(len(report["divergences"]), "diverging operation")
+    amplified = counted(roundings, "amplified rounding")
+    return f"Mismatch: {wrong} and {amplified}, found in {counted(report['rounds'], 'round')}."
+
+
+def lines(report: Entry, style: Style) -> Iterator[str]:
+    for head, *details in _blocks(report):
+        yield style.paint(printable(head), "bold")
+        yield from (f"  {printable(line)}" for line in details)
+        yield ""
+    if "checkpoints" not in report:
+        yield from map(printable, _facts(report))
+    is_proof = report["match"] and report.get("device_calls", True)
+    yield style.paint(_verdict(report), "bold", "green" if is_proof else "red")

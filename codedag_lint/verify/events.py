@@ -1,0 +1,96 @@
+"""What one run of a program did, as each of its processes logs it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from codedag_lint.verify.store import Stored
+
+LOG_SUFFIX = ".log"
+#: Starts the label of what a call has left in one of its arguments.
+ARGUMENT = "argument "
+
+
+class Kind(StrEnum):
+    #: A call that a plan redirects, and one that goes to `ops` in the source.
+    PLANNED = "planned"
+    REWRITTEN = "rewritten"
+    BATCH = "batch"
+    CHECKPOINT = "checkpoint"
+    SAVED = "saved"
+
+
+class Lane(StrEnum):
+    """How an event finds its counterpart in another run."""
+
+    #: The main thread, whose whole sequence must be the same.
+    MAIN = "main"
+    #: The making of batches. Each worker has a fixed order, but may have run ahead of the loop.
+    LOADER = "loader"
+    #: Other threads and processes, which may share out their work differently each time.
+    SHARED = "shared"
+    #: The same for daemons, which may be stopped at any point.
+    DAEMON = "daemon"
+    #: Inside a migrated function, whose replacement need not do the same. It has no counterpart.
+    NESTED = "nested"
+
+
+class Site(NamedTuple):
+    kind: str
+    name: str
+    filename: str
+    row: int
+    #: The call path in the plan's key.
+    callers: tuple[str, ...] = ()
+
+    @property
+    def is_operation(self) -> bool:
+        return self.kind in (Kind.PLANNED, Kind.REWRITTEN)
+
+
+@dataclass
+class Event:
+    site: Site
+    lane: str = Lane.MAIN
+    #: Which child of which child it happened in. The main process has no number.
+    process: str = ""
+    #: It is this call of its site in that process, from 1.
+    call: int = 1
+    time: int = 0
+    #: By label.
+    values: dict[str, Stored] = field(default_factory=dict)
+    #: A few numbers that are near those of a value that is near.
+    sketch: list[float] = field(default_factory=list)
+    #: The DataLoader's worker, and the index that the Dataset was asked for.
+    worker: int | None = None
+    sample: int | None = None
+    #: Why the original ran. It is empty if the call ran on its device.
+    reason: str = ""
+    approximate: bool = False
+    #: How the call did alone: `equal`, or a `Difference` with its `golden` and `actual` arrays.
+    trial: Any = None
+
+    def line(self) -> bytes:
+        return json.dumps(list(vars(self).values()), separators=(",", ":")).encode() + b"\n"
+
+
+def _events(path: Path) -> Iterator[Event]:
+    sites: dict[Site, Site] = {}
+    with open(path, "rb") as log:
+        for line in log:
+            if not line.endswith(b"\n"):  # The process was killed as it wrote.
+                return
+            (kind, name, filename, row, callers), *rest = json.loads(line)
+            site = Site(kind, name, filename, row, tuple(callers))
+            event = Event(sites.setdefault(site, site), *rest)
+            event.values = {label: Stored.read(each) for label, each in event.values.items()}
+            yield event
+
+
+def read_events(folder: Path) -> list[Event]:
+    """Those of all processes, earliest first."""
+    found = [event for path in folder.glob(f"*{LOG_SUFFIX}") for event in _events(path)]
+    return sorted(found, key=lambda event: event.time)

@@ -1,0 +1,153 @@
+"""Hands the recorder each migrated call: those of a plan, of `ops` and of any copy of `ops`."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, wraps
+from types import ModuleType
+from typing import Any
+
+from codedag_lint.migration.placement import Setting
+from codedag_lint.migration.redirect import Leg, Runner
+from codedag_lint.ops._spec import Spec
+from codedag_lint.verify.events import Kind, Site
+from codedag_lint.verify.recorder import Call, Recorder, site_here
+
+_OFF = "off"
+_ENHANCERS = ("Brightness", "Color", "Contrast", "Sharpness")
+_KEYWORDS = ("keep", "device", "exact", "approximate")
+
+
+def _runner(function: Callable[..., Any]) -> Runner:
+    return lambda args, kwargs: function(*args, **kwargs)
+
+
+class Observer:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        #: What is done to each module of a copy of `ops`, once the program has imported it.
+        self.patches: dict[str, Callable[[Any], None]] = {
+            "_devices": self._choose_devices,
+            "_stats": self._note_reasons,
+            "_selfcheck": lambda module: setattr(module, "enabled", False),
+            "_dispatch": lambda module: setattr(module, "observer", self),
+            "ImageEnhance": self._observe_enhancers,
+            "torchvision._compose_v1": partial(self._observe_compose, "", "__call__"),
+            "torchvision._compose_v2": partial(self._observe_compose, "v2.", "forward"),
+        }
+
+    def leg(self, leg: Leg, setting: Setting, filename: str, row: int) -> Leg:
+        """A leg that is never refused, so that every call comes here."""
+        site = Site(Kind.PLANNED, leg.source, filename, row, leg.callers)
+        original = _runner(leg.original)
+
+        def refused(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            self._recorder.thread.reason = leg.refusal
+            return original(args, kwargs)
+
+        call = Call(site, original, refused if leg.refusal else leg.run, setting.approximate)
+        return replace(leg, run=partial(self._run, call), device="cpu", refusal=None)
+
+    def is_free(self) -> bool:
+        """Otherwise this call of `ops` is how a call that is observed already is being made."""
+        thread = self._recorder.thread
+        return not (thread.moving or thread.off)
+
+    def call(
+        self, spec: Spec, function: Any, args: Any, kwargs: Any, options: tuple[Any, ...]
+    ) -> Any:
+        """A call of an `ops` function, or of its `batched` form."""
+        keywords = dict(zip(_KEYWORDS, options, strict=True))
+        given = dict(zip(spec.parameters, args, strict=False)) | kwargs
+        call = self._rewritten(spec.source, partial(function, **keywords), keywords)
+        return self._run(
+            call._replace(kept=call.kept and given.get(spec.writes) is None), args, kwargs
+        )
+
+    def _rewritten(self, source: str, function: Any, keywords: dict[str, Any]) -> Call:
+        def original(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            with self._recorder.state(off=True):
+                return function(*args, **kwargs)
+
+        flags = (bool(keywords.get(name)) for name in ("approximate", "keep"))
+        return Call(site_here(Kind.REWRITTEN, source), original, _runner(function), *flags)
+
+    def _run(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if call.site.name.removeprefix("PIL.ImageEnhance.") in _ENHANCERS:
+            return self._enhancer(call, args, kwargs)
+        return self._recorder.call(call, args, kwargs)
+
+    def _enhancer(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The work is in its `enhance`, which is counted where the enhancer was made."""
+        recorder = self._recorder
+        stays = recorder.job.is_golden or call.site in recorder.job.pinned
+        with recorder.state(moving=True):
+            recorder.thread.reason = None
+            made = plain = (call.original if stays else call.moved)(args, kwargs)
+            reason = recorder.thread.reason
+            if recorder.job.is_trial and not stays:
+                plain = call.original(args, kwargs)
+        enhance, original = made.enhance, plain.enhance
+
+        def moved(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            recorder.thread.reason = reason
+            return enhance(*args, **kwargs)
+
+        call = call._replace(original=_runner(original), moved=moved)
+        made.enhance = lambda *args, **kwargs: recorder.call(call, args, kwargs)
+        return made
+
+    def _observe_enhancers(self, module: ModuleType) -> None:
+        def observe(name: str, make: Callable[..., Any]) -> None:
+            @wraps(make)
+            def observed(*args: Any, **kwargs: Any) -> Any:
+                if not self.is_free():
+                    return make(*args, **kwargs)
+                call = self._rewritten(f"PIL.ImageEnhance.{name}", make, kwargs)
+                return self._run(call, args, kwargs)
+
+            setattr(module, name, observed)
+
+        for name in _ENHANCERS:
+            observe(name, getattr(module, name))
+
+    def _observe_compose(self, family: str, name: str, module: Any) -> None:
+        method, source = getattr(module.Compose, name), f"torchvision.transforms.{family}Compose"
+
+        @wraps(method)
+        def observed(*args: Any, **kwargs: Any) -> Any:
+            if not self.is_free():
+                return method(*args, **kwargs)
+            return self._run(self._rewritten(source, method, {}), args, kwargs)
+
+        setattr(module.Compose, name, observed)
+
+    def _choose_devices(self, module: Any) -> None:
+        recorder, setting = self._recorder, module.setting
+        job = recorder.job
+
+        def chosen(requested: object) -> str:
+            is_pinned = job.keeps_off and str(requested).lower() == _OFF
+            if job.is_golden or recorder.thread.off or is_pinned:
+                return _OFF
+            name: str = setting(requested)
+            return job.devices.get(name) or job.devices.get(name.partition(":")[0], name)
+
+        module.setting = chosen
+
+    def _note_reasons(self, module: Any) -> None:
+        count, thread = module.count, self._recorder.thread
+
+        def noted(source: str, reason: str | None) -> None:
+            # A pipeline counts each stretch, and has run on the device if any of them has.
+            if thread.reason is not None or "Compose" not in source:
+                thread.reason = reason
+            count(source, reason)
+
+        module.count = noted
+
+
+def in_copy_of_ops(name: str, tail: str) -> bool:
+    """Whether the module of this name is the module `tail` of `ops`, under any package name."""
+    package = sys.modules.get(name.removesuffix(f".{tail}")) if name.endswith(f".{tail}") else None
+    return "__codedag_ops__" in getattr(package, "__dict__", ())

@@ -1,0 +1,126 @@
+"""Prepares a process of the user's program: seeds, the recorder, and the same in its workers."""
+
+import os
+import random
+import sys
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from codedag_lint.migration import routing
+from codedag_lint.migration.importing import ImportWatch
+from codedag_lint.migration.placement import Placement
+from codedag_lint.migration.session import Session, _inherited_config
+from codedag_lint.tracing import scripts
+from codedag_lint.tracing.user_code import is_user_file
+from codedag_lint.verify import checkpoints
+from codedag_lint.verify.events import Kind
+from codedag_lint.verify.loaders import observe_loaders
+from codedag_lint.verify.migrated import Observer, in_copy_of_ops
+from codedag_lint.verify.recorder import Job, Recorder
+
+Patch = Callable[[Any], None]
+
+
+class _Patcher(ImportWatch):
+    """Patches a module once, as soon as the program has imported it."""
+
+    def __init__(self, patch_for: Callable[[str], Patch | None]) -> None:
+        super().__init__((), lambda: None)
+        self._patch_for = patch_for
+        for name, module in list(sys.modules.items()):
+            if patch := patch_for(name):
+                patch(module)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if self._patch_for(name):
+            self._watched.add(name)
+        return super().find_spec(name, path, target)
+
+    def execute(self, loader: Any, module: Any) -> None:
+        name = module.__spec__.name
+        super().execute(loader, module)
+        if patch := self._patch_for(name):
+            patch(module)
+
+
+class _Process:
+    """Unpickling it, which a spawned process does before its work, prepares that process."""
+
+    def __init__(self, job: Job, name: str = "") -> None:
+        self._recorder = recorder = Recorder(job, name)
+        self._observer = Observer(recorder)
+        self._children = 0
+        self._patches: dict[str, Patch] = {
+            "numpy": self._observe_saving,
+            "numpy.random": lambda module: module.seed(self._seed),
+            "torch": lambda module: module.manual_seed(self._seed),
+            "torch.utils.data": lambda module: observe_loaders(module.DataLoader, recorder),
+        }
+        routing.observer = self._observer.leg
+        checkpoints.collector = lambda value, name: recorder.note(Kind.CHECKPOINT, name, value)
+        _inherited_config()[__name__] = self
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._count_child, after_in_child=self._after_fork)
+        random.seed(self._seed)
+        _Patcher(self._patch_for)
+
+    @property
+    def _seed(self) -> int:
+        """0 in the main process."""
+        return zlib.crc32(self._recorder.process.encode())
+
+    def _patch_for(self, name: str) -> Patch | None:
+        for tail, patch in self._observer.patches.items():
+            if in_copy_of_ops(name, tail):
+                return patch
+        return self._patches.get(name)
+
+    def _count_child(self) -> None:
+        self._children += 1
+
+    def _child_name(self) -> str:
+        return f"{self._recorder.process}.{self._children}".removeprefix(".")
+
+    def _after_fork(self) -> None:
+        self._recorder.begin(self._child_name())
+        self._children = 0
+        random.seed(self._seed)  # Python has just seeded it from the system.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._count_child()
+        return _Process, (self._recorder.job, self._child_name())
+
+    def _observe_saving(self, numpy: ModuleType) -> None:
+        def observe(name: str, save: Callable[..., Any]) -> None:
+            @wraps(save)
+            def observed(file: Any, *args: Any, **kwargs: Any) -> Any:
+                caller = sys._getframe().f_back
+                if caller and is_user_file(caller.f_code.co_filename):
+                    arrays = dict(enumerate(args)) | kwargs
+                    self._recorder.note(Kind.SAVED, f"numpy.{name}", arrays)
+                return save(file, *args, **kwargs)
+
+            setattr(numpy, name, observed)
+
+        for name in ("save", "savez", "savez_compressed"):
+            observe(name, getattr(numpy, name))
+
+
+def _run(script: scripts.Script, placements: Sequence[Placement], rounded: Any, job: Job) -> None:
+    _Process(job)
+    Session(placements, routing.Services(rounded=rounded)).start_lazily()
+    with scripts.ending_as_python_does():
+        scripts.execute(script)
+
+
+def recorded(
+    script: scripts.Script, placements: Sequence[Placement], rounded: Any
+) -> Callable[[Job], Callable[[], None]]:
+    """Makes, for each job, what a new interpreter is to call."""
+    return lambda job: partial(_run, script, placements, rounded, job)
