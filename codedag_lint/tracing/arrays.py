@@ -1,0 +1,125 @@
+"""Recognises and describes arrays. It imports no library, and runs none of the user's code."""
+
+import sys
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
+from math import prod
+from typing import Any
+
+from codedag_lint.tracing.trace import Value
+
+NDARRAY, TENSOR, IMAGE, KEPT, SCALAR, LIST, TUPLE, DICT = range(1, 9)
+
+_BY_NAME = {
+    "numpy.ndarray": NDARRAY,
+    "torch.Tensor": TENSOR,
+    "PIL.Image.Image": IMAGE,
+    "numpy.number": SCALAR,
+    "builtins.list": LIST,
+    "builtins.tuple": TUPLE,
+    "builtins.dict": DICT,
+}
+#: The dtype and the channels of Pillow's modes, other than those with one byte for each letter.
+_MODES = {
+    "1": ("bool", 1, 1),
+    "I": ("int32", 4, 1),
+    "F": ("float32", 4, 1),
+    "YCbCr": ("uint8", 1, 3),
+    **dict.fromkeys(("I;16", "I;16L", "I;16B", "I;16N"), ("uint16", 2, 1)),
+}
+_MAX_DEPTH = 3
+_MAX_ITEMS = 4096
+#: A container is left once it has shown this many items without an array.
+_PATIENCE = 24
+_MAX_TYPES = 10_000
+
+
+class _Kinds(dict[type, int]):
+    def __missing__(self, kind: type) -> int:
+        if len(self) > _MAX_TYPES:
+            self.clear()
+        names = [f"{each.__module__}.{each.__name__}" for each in kind.__mro__]
+        found = next((_BY_NAME[name] for name in names if name in _BY_NAME), 0)
+        self[kind] = KEPT if names[0].endswith("._kept.KeptOnDevice") else found
+        return self[kind]
+
+
+#: What values of each type are, or 0. `isinstance` would ask the value itself.
+KINDS = _Kinds()
+
+
+def find_arrays(value: Any) -> list[Any]:
+    """The value if it is an array or a NumPy scalar, or the arrays in its tuples, lists and dicts."""
+    kind = KINDS[type(value)]
+    if kind < LIST:
+        return [value] if kind else []
+    found: list[Any] = []
+    _search(value, kind, found, _MAX_DEPTH, _PATIENCE)
+    return found
+
+
+def _search(container: Any, kind: int, found: list[Any], depth: int, patience: int) -> int:
+    items: Iterable[Any]
+    if kind == DICT:
+        items = list(islice(dict.values(container), _MAX_ITEMS))
+    else:
+        items = list.__iter__(container) if kind == LIST else tuple.__iter__(container)
+    for item in items:
+        inner = KINDS[type(item)]
+        if 0 < inner < SCALAR:
+            found.append(item)
+            patience = _PATIENCE
+        elif inner >= LIST and depth > 1:
+            # A long list of numbers must not hide the array that follows it.
+            before = len(found)
+            _search(item, inner, found, depth - 1, patience // 3)
+            patience = _PATIENCE if len(found) > before else patience - 1
+        else:
+            patience -= 1
+        if patience <= 0 or len(found) >= _MAX_ITEMS:
+            break
+    return patience
+
+
+@cache
+def _dtype_name(dtype: object) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def inspect_array(array: Any, kind: int) -> tuple[Value, Any]:
+    """Its description, and the object whose memory it is a view of, if any."""
+    if kind == NDARRAY:
+        if type(array) is not (plain := sys.modules["numpy"].ndarray):
+            return _of_ndarray(plain.view(array, plain)), plain.base.__get__(array)
+        return _of_ndarray(array), array.base
+    if kind == TENSOR:
+        # Subclasses and modes of torch would see each of these reads.
+        with sys.modules["torch"]._C.DisableTorchFunction():
+            return _of_tensor(array), array._base
+    if kind == IMAGE:
+        dtype, size, channels = _MODES.get(array.mode) or ("uint8", 1, len(array.mode))
+        shape = (*array.size[::-1], *([channels] if channels > 1 else []))
+        return Value("image", shape, dtype, prod(shape) * size), None
+    if kind == KEPT:
+        memory = array._memory
+        shape = tuple((array._views[-1] if array._views else memory).shape)
+        size = prod(shape) * memory.dtype.itemsize
+        return Value("ndarray", shape, _dtype_name(memory.dtype), size, "kept"), None
+    return _of_ndarray(array), None
+
+
+def _of_ndarray(array: Any) -> Value:
+    return Value("ndarray", array.shape, _dtype_name(array.dtype), array.nbytes)
+
+
+def _of_tensor(tensor: Any) -> Value:
+    try:
+        shape = tuple(tensor.shape)
+    except RuntimeError:  # A nested tensor has none.
+        shape = ()
+    # A symbolic size must not be asked for its value.
+    shape = tuple(size if type(size) is int else 0 for size in shape)
+    dtype = tensor.dtype
+    size = prod(shape) * dtype.itemsize
+    return Value("tensor", shape, _dtype_name(dtype), size, _dtype_name(tensor.device))

@@ -1,0 +1,207 @@
+"""The switches that let probes rest where there are no arrays, and a function's own probes.
+
+Probed code reads `on` and then runs one of two copies of an expression. A switch goes off after a
+run of evaluations without an array. Any work on arrays turns every switch on again for a while.
+"""
+
+import sys
+from time import perf_counter
+from types import FrameType
+from typing import Any
+
+from codedag_lint.tracing import recorder as recording
+from codedag_lint.tracing.arrays import KINDS, find_arrays
+from codedag_lint.tracing.events import Event, Span, Spot
+from codedag_lint.tracing.places import Activation
+from codedag_lint.tracing.recorder import Recorder, get_frame
+from codedag_lint.tracing.user_code import is_user_file
+
+#: The evaluations without an array that a switch allows: at first, and after each waking.
+PATIENCE = 256
+_AFTER_WAKING = 4
+#: A call that takes longer by itself is timed even without arrays, since that costs it little.
+_SLOW_SECONDS = 200e-6
+#: Memory is read around these first calls, and then around calls whose number is a power of two.
+_ALWAYS_MEASURED = 4
+
+_all: list["Guard"] = []
+resting: list["Guard"] = []
+
+
+def is_measured(calls: int) -> bool:
+    return calls <= _ALWAYS_MEASURED or not calls & (calls - 1)
+
+
+class Probe:
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Of the standard library alone, since the pickle may be loaded where we are not installed.
+        return type, ("probe", (), {"on": False, "open": 0, "skipped": 0})
+
+
+class Guard(Probe):
+    __slots__ = ("left", "on")
+
+    def __init__(self) -> None:
+        self.on, self.left = recording.current is not None, PATIENCE
+        _all.append(self)
+
+    def spend(self) -> None:
+        self.left -= 1
+        if self.left <= 0 and self.on:
+            self.on = False
+            resting.append(self)
+
+
+def wake() -> None:
+    while resting:
+        try:
+            guard = resting.pop()
+        except IndexError:  # Another thread took the last.
+            return
+        guard.on, guard.left = True, _AFTER_WAKING
+
+
+def switch_all(on: bool) -> None:
+    resting.clear()
+    for guard in _all:
+        guard.on, guard.left = on, PATIENCE
+        if type(guard) is Function:
+            guard.open = guard.skipped = guard.calls = 0
+            guard.spot = None
+
+
+def report_skipped(recorder: Recorder) -> None:
+    for guard in list(_all):
+        if type(guard) is Function and guard.skipped:
+            guard.report_skipped(recorder)
+
+
+class Function(Guard):
+    """Times a function. While it rests, its calls are only counted, in `skipped`."""
+
+    __slots__ = ("calls", "open", "skipped", "span", "spot")
+
+    def __init__(self, span: Span) -> None:
+        super().__init__()
+        self.span = span
+        self.open = self.skipped = self.calls = 0
+        #: Its stage when it was last seen.
+        self.spot: Spot | None = None
+
+    def begin(self, recorder: Recorder, frame: FrameType, count: int) -> Activation:
+        if self.skipped:
+            self.report_skipped(recorder)
+        self.calls += count
+        activation = recorder.enter(frame, self, count, bool(count) and is_measured(self.calls))
+        self.spot = activation.place.spot
+        self.open += 1
+        return activation
+
+    def report_skipped(self, recorder: Recorder) -> None:
+        count, self.skipped = self.skipped, 0
+        if self.spot and self.spot.process == recorder.process:
+            event = Event(self.spot, recorder.ledger.next_id(), 0, perf_counter(), count=count)
+            for sink in recorder.sinks:
+                sink.add(event)
+
+    def enter(self) -> None:
+        if recorder := recording.current:
+            try:
+                frame = get_frame(1)
+                activation = self.begin(recorder, frame, 1)
+                if watcher := recorder.watcher:
+                    activation.resume = watcher.suspend()
+                self.spend()
+                if not self.on and self.open > 1:
+                    self._let_go(recorder, frame)
+            except Exception as error:
+                recorder.failed(error, self.span)
+
+    def _let_go(self, recorder: Recorder, frame: FrameType | None) -> None:
+        """In a recursion, the open calls would keep `leave` running for all the inner ones."""
+        while frame is not None and sys.gettrace() is None:
+            activation = recorder.live.get(id(frame))
+            if activation and activation.owner is self and frame.f_trace is None:
+                activation.owner = None
+                self.open -= 1
+                frame.f_trace = _Ending(self, recorder, activation, id(frame))
+            frame = frame.f_back
+
+    def end(self, recorder: Recorder, key: int) -> None:
+        end = perf_counter()
+        activation = recorder.live.pop(key, None)
+        if activation is None:
+            return
+        self.open -= activation.owner is self
+        try:
+            event = recorder.leave(activation, end)
+            if recorder.local.clocks.work != activation.work:
+                self.on, self.left = True, PATIENCE
+            elif event.own > _SLOW_SECONDS:
+                self.left += 1
+        except Exception as error:
+            recorder.failed(error, self.span)
+        finally:
+            if callable(activation.resume):
+                activation.resume()
+
+    def leave(self) -> None:
+        if recorder := recording.current:
+            self.end(recorder, id(get_frame(1)))
+
+    def returned(self, value: Any) -> Any:
+        if recorder := recording.current:
+            self._hand_over(recorder, get_frame(1), value)
+        return value
+
+    def _hand_over(self, recorder: Recorder, frame: FrameType, value: Any) -> None:
+        """What a library receives from the user's code is an input of the library's call."""
+        try:
+            caller = frame.f_back
+            if not KINDS[type(value)] or caller is None:
+                return
+            if caller.f_trace is None and is_user_file(caller.f_code.co_filename):
+                return
+            entries = filter(None, map(recorder.ledger.find, find_arrays(value)))
+            if versions := [version for entry in entries for version in entry.current()]:
+                recorder.local.clocks.returns.append((perf_counter(), versions))
+        except Exception as error:
+            recorder.failed(error, self.span)
+
+    def paused(self, value: Any) -> Any:
+        """Before a `yield` or an `await`."""
+        if recorder := recording.current:
+            frame = get_frame(1)
+            self._hand_over(recorder, frame, value)
+            self.end(recorder, id(frame))
+        return value
+
+    def resumed(self, value: Any) -> Any:
+        if self.on and (recorder := recording.current):
+            try:
+                frame = get_frame(1)
+                if id(frame) not in recorder.live:
+                    self.begin(recorder, frame, 0)
+                    self.spend()
+            except Exception as error:
+                recorder.failed(error, self.span)
+        return value
+
+
+class _Ending:
+    """Ends a call when its frame goes. It sits in `f_trace`, the one field of a frame that is free."""
+
+    def __init__(
+        self, function: Function, recorder: Recorder, activation: Activation, key: int
+    ) -> None:
+        self._state = function, recorder, activation, key
+
+    def __call__(self, *_event: object) -> None:
+        return None
+
+    def __del__(self) -> None:
+        function, recorder, activation, key = self._state
+        if recorder.live.get(key) is activation:
+            function.end(recorder, key)

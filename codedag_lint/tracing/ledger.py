@@ -1,0 +1,122 @@
+"""Follows arrays by identity. It keeps none alive, and an id that is used again misleads nobody."""
+
+import os
+import weakref
+from collections import deque
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+from codedag_lint.tracing.arrays import IMAGE, KINDS, NDARRAY, TENSOR, inspect_array
+from codedag_lint.tracing.events import Spot, Version
+from codedag_lint.tracing.trace import Value
+
+#: How many of the latest values that allow no weak reference are remembered.
+_RECENT = 256
+
+
+class Memory:
+    """What an array shares with its views."""
+
+    __slots__ = ("written",)
+
+    def __init__(self) -> None:
+        self.written: Version | None = None
+
+
+class Entry:
+    __slots__ = ("anchor", "kind", "memory", "value", "versions")
+
+    def __init__(self, kind: int, value: Value | None, memory: Memory) -> None:
+        self.kind, self.value, self.memory = kind, value, memory
+        self.versions: Sequence[Version] = ()
+        #: The weak reference that removes this entry, or a scalar that must keep its id.
+        self.anchor: object = None
+
+    def current(self) -> Sequence[Version]:
+        """Its own versions, and any later write through another view."""
+        written = self.memory.written
+        if written is None or (self.versions and written.id <= self.versions[-1].id):
+            return self.versions
+        return (*self.versions, written)
+
+
+class _Reference(weakref.ref[Any]):
+    __slots__ = ("key",)
+    key: int
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.entries: dict[int, Entry] = {}
+        self._recent: deque[tuple[int, Entry]] = deque()
+        self.renumber()
+        entries = self.entries
+        self._forget = lambda reference: entries.pop(reference.key, None)
+
+    def renumber(self, after: int = 0) -> None:
+        """Ids rise within a process and across a fork, and no two processes share one."""
+        self.next_id = count(((after >> 64) + 1 << 64) + (os.getpid() << 40)).__next__
+
+    def find(self, array: Any) -> Entry | None:
+        entry = self.entries.get(id(array))
+        return entry if entry is not None and entry.kind == KINDS[type(array)] else None
+
+    def read(self, array: Any, name: str) -> Entry:
+        """An array that is new here was made out of sight, unless it is a view of a known one."""
+        entry = self.find(array) or self.add(array)
+        if not entry.versions and entry.kind <= IMAGE:
+            entry.versions = (Version(self.next_id(), None, 0, entry.value, name),)
+        return entry
+
+    def add(self, array: Any) -> Entry:
+        """Describes the array anew."""
+        kind = KINDS[type(array)]
+        value, base = inspect_array(array, kind)
+        if kind <= IMAGE and (entry := self.find(array)):
+            entry.value = value
+            return entry
+        entry = Entry(kind, value, Memory())
+        if base is not None and KINDS[type(base)] in (NDARRAY, TENSOR):
+            owner = self.find(base) or self.add(base)
+            entry.memory, entry.versions = owner.memory, owner.versions
+        self.attach(array, entry)
+        return entry
+
+    def attach(self, array: Any, entry: Entry) -> None:
+        key = id(array)
+        if entry.kind > IMAGE:
+            entry.anchor = array if entry.value and entry.value.device != "kept" else None
+            self._recent.append((key, entry))
+            if len(self._recent) > _RECENT:
+                old, stale = self._recent.popleft()
+                if self.entries.get(old) is stale:
+                    del self.entries[old]
+        elif _is_parameter(array):
+            return
+        else:
+            entry.anchor = reference = _Reference(array, self._forget)
+            reference.key = key
+        self.entries[key] = entry
+
+    def release(self, key: int) -> None:
+        """`ndarray.resize` and `swap_tensors` refuse an array that has a weak reference."""
+        if entry := self.entries.pop(key, None):
+            entry.anchor = None
+
+    def stamp(self, entry: Entry, spot: Spot, output: int, name: str, written: bool) -> Version:
+        version = Version(self.next_id(), spot, output, entry.value, name)
+        entry.versions = (version,)
+        if written:
+            entry.memory.written = version
+        return version
+
+    def clear(self) -> None:
+        for key in list(self.entries):
+            self.release(key)
+        self._recent.clear()
+
+
+def _is_parameter(array: Any) -> bool:
+    """torch swaps these when a module is moved or loaded, which a weak reference would prevent."""
+    return type(array).__name__ == "Parameter"

@@ -1,0 +1,216 @@
+"""Times the wait for each batch of a DataLoader, and links the batch to its samples."""
+
+import _thread
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter
+from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from codedag_lint.tracing import guards
+from codedag_lint.tracing import recorder as recording
+from codedag_lint.tracing.arrays import find_arrays
+from codedag_lint.tracing.events import MAX_VALUES, Event, Span, Spot
+from codedag_lint.tracing.hooks import Function, Hook
+from codedag_lint.tracing.places import Activation, span_at
+from codedag_lint.tracing.recorder import Recorder, get_frame
+from codedag_lint.tracing.trace import Loader
+from codedag_lint.tracing.user_code import is_user_file
+
+NAME = "torch.utils.data.DataLoader"
+#: A worker's own share of a batch: collating, and the work of a library's dataset.
+FETCH = f"{NAME}.fetch"
+
+_MODULE = "torch.utils.data.dataloader"
+_FETCHERS = "torch.utils.data._utils.fetch"
+_FIRST_BATCHES = 8
+
+
+class Stopped(SystemExit):
+    """Ends the script after `max_batches`. Its `finally` blocks run, and nothing is printed."""
+
+
+@dataclass
+class _Epoch:
+    spot: Spot
+    loader: Loader
+    #: When the last wait ended.
+    clock: float
+    #: The indices of the batches that have been asked for, and have not arrived.
+    ahead: deque[tuple[int, ...] | None] = field(default_factory=deque)
+
+
+class Loaders:
+    def __init__(self, max_batches: int | None) -> None:
+        self.max_batches = max_batches
+        self.stopped = False
+        self.seen: dict[Spot, Loader] = {}
+        #: In a worker, the loader that started it.
+        self.served: Spot | None = None
+        self._epochs: WeakKeyDictionary[Any, _Epoch] = WeakKeyDictionary()
+
+    def hooks(self) -> list[Hook]:
+        return [
+            Hook(_MODULE, "DataLoader", "__iter__", self._iter),
+            Hook(_MODULE, "_BaseDataLoaderIter", "__next__", self._next),
+            Hook(_MODULE, "_BaseDataLoaderIter", "_next_index", self._next_index),
+            Hook(_FETCHERS, "_MapDatasetFetcher", "fetch", self._fetch),
+            Hook(_FETCHERS, "_IterableDatasetFetcher", "fetch", self._fetch),
+        ]
+
+    def _new_epoch(self, recorder: Recorder, frame: FrameType | None) -> _Epoch:
+        place = recorder.locate(frame)[0]
+        while frame and not is_user_file(frame.f_code.co_filename):
+            frame = frame.f_back
+        span = span_at(frame) if frame else Span("", 0, 0, 0, 0)
+        if span not in place.spots:
+            place.spots[span] = place.new_spot("loader", NAME, span, NAME.rpartition(".")[0])
+        spot = place.spots[span]
+        return _Epoch(spot, self.seen.setdefault(spot, Loader(0)), perf_counter())
+
+    @contextmanager
+    def _waiting(
+        self, recorder: Recorder, frame: FrameType, spot: Spot, epoch: _Epoch | None
+    ) -> Iterator[Event]:
+        """Whatever runs below the frame is the loader's. The event has its times afterwards."""
+        clocks, (place, parent) = recorder.local.clocks, recorder.locate(frame)
+        event = Event(spot, recorder.ledger.next_id(), parent, 0.0, count=0)
+        recorder.live[id(frame)] = Activation(
+            place.within(epoch.spot if epoch else self.served or spot), parent
+        )
+        outer, clocks.epoch = clocks.epoch, epoch
+        accounted, lost, start = clocks.accounted, clocks.lost, perf_counter()
+        try:
+            yield event
+        finally:
+            event.at = perf_counter()
+            recorder.live.pop(id(frame), None)
+            event.own = max(event.at - start - (clocks.accounted - accounted), 0.0)
+            event.total = max(event.at - start - (clocks.lost - lost), event.own)
+            event.reads = clocks.returned_since(start)
+            clocks.accounted += event.own
+            clocks.epoch = outer
+            clocks.work += 1
+            if epoch:
+                epoch.loader.loop_seconds += event.at - epoch.clock
+                epoch.clock = event.at
+
+    def _iter(self, original: Function, loader: Any) -> Any:
+        recorder = recording.current
+        if recorder is None:
+            return original(loader)
+        epoch = self._new_epoch(recorder, get_frame())
+        with self._waiting(recorder, get_frame(), epoch.spot, epoch) as event:
+            iterator = original(loader)
+        self._epochs[iterator] = epoch
+        record = epoch.loader
+        record.workers = loader.num_workers
+        record.batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
+        if record.workers:
+            context = loader.multiprocessing_context or sys.modules["multiprocessing"]
+            record.start_method = context.get_start_method()
+        recorder.emit(event)
+        return iterator
+
+    def _next_index(self, original: Function, iterator: Any) -> Any:
+        index = original(iterator)
+        if recording.current and (epoch := recording.current.local.clocks.epoch):
+            epoch.ahead.append(_indices(index))
+        return index
+
+    def _next(self, original: Function, iterator: Any) -> Any:
+        recorder = recording.current
+        if recorder is None:
+            return original(iterator)
+        self._stop_if_done(recorder)
+        epoch = self._epochs.get(iterator)
+        if epoch is None:
+            epoch = self._epochs[iterator] = self._new_epoch(recorder, get_frame())
+            epoch.loader.workers = iterator._num_workers
+            epoch.ahead += [None] * getattr(iterator, "_tasks_outstanding", 0)
+        if epoch.loader.workers and not self._are_traced(iterator):
+            recorder.note("The workers of a DataLoader were started earlier, and were not traced.")
+        try:
+            with self._waiting(recorder, get_frame(), epoch.spot, epoch) as event:
+                batch = original(iterator)
+        except StopIteration:
+            recorder.emit(event)
+            raise
+        try:
+            self._deliver(recorder, epoch, event, batch)
+        except Exception as error:
+            recorder.failed(error, epoch.spot.span)
+        return batch
+
+    def _are_traced(self, iterator: Any) -> bool:
+        workers = getattr(iterator, "_workers", ())
+        return all(INHERITANCE in getattr(each, "_config", (INHERITANCE,)) for each in workers)
+
+    def _deliver(self, recorder: Recorder, epoch: _Epoch, event: Event, batch: Any) -> None:
+        ledger, record = recorder.ledger, epoch.loader
+        entries = [ledger.add(array) for array in find_arrays(batch)]
+        event.outputs = [
+            ledger.stamp(entry, epoch.spot, min(index, MAX_VALUES - 1), "batch", False)
+            for index, entry in enumerate(entries)
+        ]
+        event.inputs = [each.value for each in event.reads if each.value]
+        event.count, event.indices = 1, epoch.ahead.popleft() if epoch.ahead else None
+        values = [entry.value for entry in entries if entry.value]
+        if recorder.track_memory:
+            event.memory = sum(value.bytes for value in values)
+        record.batches += 1
+        rows = next((value.shape[0] for value in values if value.shape), record.batch_size)
+        record.samples += len(event.indices or ()) or (record.batch_size and rows) or 1
+        if event.indices and len(record.first_batches) < _FIRST_BATCHES:
+            record.first_batches.append(list(event.indices))
+        guards.wake()
+        recorder.emit(event)
+        recorder.local.clocks.lose(event.at)
+
+    def _stop_if_done(self, recorder: Recorder) -> None:
+        if self.max_batches is None or self.served:
+            return
+        if sum(each.batches for each in list(self.seen.values())) >= self.max_batches:
+            is_first, self.stopped = not self.stopped, True
+            if is_first and threading.current_thread() is not threading.main_thread():
+                _interrupt_main()
+            raise Stopped(0)
+
+    def _fetch(self, original: Function, fetcher: Any, index: Any) -> Any:
+        recorder, served = recording.current, self.served
+        if recorder is None or served is None or recorder.local.clocks.epoch:
+            return original(fetcher, index)
+        place = recorder.locate(get_frame())[0].within(served)
+        if FETCH not in place.spots:
+            place.spots[FETCH] = place.new_spot("call", FETCH, served.span, served.module)
+        with self._waiting(recorder, get_frame(), place.spots[FETCH], None) as event:
+            batch = original(fetcher, index)
+        event.count, event.indices, event.feeds = 1, _indices(index), served
+        # Before the batch is sent, since a worker may be ended as soon as it has arrived.
+        recorder.emit(event, urgent=True)
+        return batch
+
+
+#: The key under which a process that multiprocessing starts is told that it is traced.
+INHERITANCE = "codedag tracing"
+
+
+def _interrupt_main() -> None:
+    """A thread that prefetches cannot end the script by itself."""
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        _thread.interrupt_main()
+
+
+def _indices(index: Any) -> tuple[int, ...] | None:
+    items = index if type(index) in (list, tuple) else [index]
+    if all(type(each).__name__.startswith(("int", "uint")) for each in items):
+        return tuple(map(int, items))
+    return None

@@ -1,0 +1,192 @@
+"""Which pieces of syntax may be operations on arrays, and what their operands are."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from codedag_lint.tracing.events import Span
+from codedag_lint.tracing.operations import (
+    ATTRIBUTE,
+    AUGMENTED,
+    CALL,
+    GET,
+    OPERATOR,
+    SET,
+    Operand,
+    Shape,
+)
+
+_OPERATORS: dict[type, str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"},
+    **{ast.FloorDiv: "floordiv", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitXor: "xor"},
+    **{ast.LShift: "lshift", ast.RShift: "rshift", ast.BitAnd: "and_", ast.BitOr: "or_"},
+    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert", ast.Eq: "eq", ast.NotEq: "ne"},
+    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+}
+#: Calls of these names do no work on arrays.
+_IDLE = frozenset(
+    (
+        *("len", "range", "isinstance", "issubclass", "print", "enumerate", "zip", "super", "type"),
+        *("int", "float", "str", "bool", "repr", "locals", "globals", "vars", "hasattr", "id"),
+        *("dict", "list", "tuple", "set", "iter", "getattr", "setattr", "open", "breakpoint"),
+    )
+)
+_VIEWS = ("T", "mT", "real", "imag")
+_TARGETS = ("out", "dst")
+
+
+class Slot(NamedTuple):
+    """Where an operand is in the tree: a node's field, or an item of that field."""
+
+    node: ast.AST
+    field: str
+    position: int | None = None
+
+    def get(self) -> Any:
+        value = getattr(self.node, self.field)
+        return value if self.position is None else value[self.position]
+
+    def set(self, value: ast.AST) -> None:
+        if self.position is None:
+            setattr(self.node, self.field, value)
+        else:
+            getattr(self.node, self.field)[self.position] = value
+
+
+def label(node: ast.AST | None) -> str:
+    """`image` or `self.mean`, or nothing for any longer expression."""
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute) and (owner := label(node.value)):
+        return f"{owner}.{node.attr}"
+    return ""
+
+
+def target_names(target: ast.expr) -> tuple[str, ...]:
+    parts = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+    return tuple(map(label, parts))
+
+
+def span_of(node: Any, filename: str, lines: Sequence[str]) -> Span:
+    span = Span(filename, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
+    return span.with_source(lines)
+
+
+def _is_constant(node: ast.AST) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _is_constant(node.right) and _is_constant(node.left)
+    if isinstance(node, ast.Tuple):
+        return all(map(_is_constant, node.elts))
+    return (
+        _is_constant(node.operand) if isinstance(node, ast.UnaryOp) else type(node) is ast.Constant
+    )
+
+
+def _is_text(node: ast.AST) -> bool:
+    is_literal = isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
+    return is_literal or isinstance(node, ast.JoinedStr)
+
+
+def form_of(node: ast.AST) -> int | None:
+    """None if it cannot be an operation on arrays."""
+    match node:
+        case ast.Call(func=ast.Name(id=name)) if name in _IDLE:
+            return None
+        case ast.Call(func=ast.Attribute(value=owner)) if _is_text(owner):
+            return None
+        case ast.Call():
+            return CALL
+        case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
+            operator = node.op if isinstance(node, ast.BinOp) else node.ops[0]
+            is_idle = _is_text(left) or _is_text(right) or _is_constant(node)
+            return OPERATOR if type(operator) in _OPERATORS and not is_idle else None
+        case ast.UnaryOp(op=unary) if type(unary) in _OPERATORS and not _is_constant(node):
+            return OPERATOR
+        case ast.Subscript(value=ast.Attribute(attr="shape") | ast.Constant()):
+            return None
+        case ast.Subscript(ctx=ast.Load()):
+            return GET
+        case ast.Attribute(ctx=ast.Load(), attr=name) if name in _VIEWS:
+            return ATTRIBUTE
+        case ast.AugAssign():
+            return AUGMENTED
+        case ast.Assign(targets=[ast.Subscript()]):
+            return SET
+    return None
+
+
+def _indices(node: ast.Subscript) -> list[Slot]:
+    """Those that are values. A slice cannot be handed to a probe."""
+    index = node.slice
+    slots = [Slot(node, "slice")]
+    if isinstance(index, ast.Tuple):
+        slots = [Slot(index, "elts", position) for position in range(len(index.elts))]
+    return [slot for slot in slots if not isinstance(slot.get(), ast.Slice | ast.Starred)]
+
+
+def _plain(slots: list[Slot]) -> list[tuple[Slot, Operand]]:
+    return [(slot, Operand(label(slot.get()))) for slot in slots]
+
+
+def operands_of(node: ast.AST) -> list[tuple[Slot, Operand]]:
+    """In the order in which Python evaluates them."""
+    match node:
+        case ast.Call():
+            found = []
+            for position, each in enumerate(node.args):
+                is_star = isinstance(each, ast.Starred)
+                slot = Slot(each, "value") if is_star else Slot(node, "args", position)
+                found.append((slot, Operand(label(slot.get()), "*" * is_star)))
+            for keyword in node.keywords:
+                operand = Operand(
+                    label(keyword.value), keyword.arg or "**", keyword.arg in _TARGETS
+                )
+                found.append((Slot(keyword, "value"), operand))
+            return found
+        case ast.BinOp():
+            return _plain([Slot(node, "left"), Slot(node, "right")])
+        case ast.Compare():
+            return _plain([Slot(node, "left"), Slot(node, "comparators", 0)])
+        case ast.UnaryOp():
+            return _plain([Slot(node, "operand")])
+        case ast.Subscript():
+            return _plain([Slot(node, "value"), *_indices(node)])
+        case ast.Assign(targets=[ast.Subscript() as item]):
+            written = Slot(item, "value"), Operand(label(item.value), "", True)
+            return [*_plain([Slot(node, "value")]), written, *_plain(_indices(item))]
+        case ast.AugAssign():
+            return [*_updated(node), *_plain([Slot(node, "value")])]
+    return _plain([Slot(node, "value")])
+
+
+def _updated(node: ast.AugAssign) -> list[tuple[Slot, Operand]]:
+    """The keyword says how the first operand leads to what is updated."""
+    target = node.target
+    if isinstance(target, ast.Name):
+        return [(Slot(node, "target"), Operand(target.id, "", True))]
+    if isinstance(target, ast.Attribute):
+        return [(Slot(target, "value"), Operand(label(target), f".{target.attr}", True))]
+    has_key = not isinstance(target.slice, ast.Slice | ast.Tuple)
+    owner = Slot(target, "value"), Operand(label(target.value), "[" * has_key, True)
+    return [owner, *((slot, Operand(label(slot.get()), "[]")) for slot in _indices(target))]
+
+
+def shape_of(node: Any, form: int, span: Span, targets: tuple[str, ...]) -> Shape:
+    operands = tuple(operand for _, operand in operands_of(node))
+    if form == CALL:
+        method = node.func if isinstance(node.func, ast.Attribute) else None
+        spelled = label(node.func) or (method.attr if method else "")
+        return Shape(form, spelled, span, operands, targets, label(method and method.value))
+    if form == ATTRIBUTE:
+        return Shape(form, node.attr, span, operands, targets)
+    if form == GET:
+        return Shape(form, "operator.getitem", span, operands, targets)
+    if form == OPERATOR:
+        operator = node.ops[0] if isinstance(node, ast.Compare) else node.op
+        return Shape(form, f"operator.{_OPERATORS[type(operator)]}", span, operands, targets)
+    item = node.targets[0] if form == SET else node.target
+    name = "setitem" if form == SET else f"i{_OPERATORS[type(node.op)].rstrip('_')}"
+    is_item = isinstance(item, ast.Subscript)
+    by_index = is_item and not any(isinstance(each, ast.Slice) for each in ast.walk(item.slice))
+    targets = (label(item.value if is_item else item),)
+    return Shape(form, f"operator.{name}", span, operands, targets, by_index=by_index)
