@@ -24,7 +24,7 @@ class Recipe(NamedTuple):
     function: str = ""
     #: The receiver becomes the first argument.
     method: bool = False
-    #: Keywords to pass as True.
+    #: Keywords to pass: a bare name as True, or else as in `device="cpu"`.
     flags: tuple[str, ...] = ()
     #: A keyword to take out.
     without: str = ""
@@ -120,7 +120,9 @@ def _with_flags(
     equal = cst.AssignEqual(_NO_SPACE, _NO_SPACE)
     for flag in flags:
         *others, last = arguments
-        added = cst.Arg(cst.Name("True"), cst.Name(flag), equal)
+        keyword, _, text = flag.partition("=")
+        value = cst.SimpleString(text) if text else cst.Name("True")
+        added = cst.Arg(value, cst.Name(keyword), equal)
         if isinstance(last.comma, cst.Comma):
             # A trailing comma: where arguments have lines of their own, the new one gets one too.
             closing = last.comma.whitespace_after

@@ -1,15 +1,18 @@
 """The edits that move operations to `ops`, and that take a `keep` back."""
 
 import ast
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from pathlib import Path
 
-from codedag_lint.analysis.arrays.chains import Chain, Link
+from codedag_lint.analysis.arrays.chains import Chain, Link, chains
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.catalog.finding import Edit
 from codedag_lint.codemod.expressions import Recipe
-from codedag_lint.codemod.ops_import import access
+from codedag_lint.codemod.ops_import import _free_name, access, insertion, statement
 from codedag_lint.codemod.splicing import edits
+
+#: With the creators, these take `device="cpu"` to be NumPy's own keyword.
+_HAVE_OWN_DEVICE = ("numpy.asarray", "numpy.asanyarray")
 
 
 def migration_edits(chain: Chain, links: list[Link], vendored: Path | None) -> tuple[Edit, ...]:
@@ -21,13 +24,39 @@ def migration_edits(chain: Chain, links: list[Link], vendored: Path | None) -> t
         operation = link.operation
         ops = access(operation.scope, operation.node.lineno, vendored)
         imports.update(ops.edits)
-        flags = filter(None, ["keep" if link.can_keep(moving) else "", link.verdict.flag])
-        function = f"{ops.name}.{operation.spec.kernel}"
-        recipes[operation] = Recipe(function, operation.receiver is not None, tuple(flags))
+        recipes[operation] = _recipe(link, ops.name, moving)
     for link in chain.links:
         if _gains_keep(link, moving):
             recipes[link.operation] = Recipe(flags=("keep",))
     return (*imports, *edits(links[0].operation.scope.module.source, recipes))
+
+
+def placement_edits(devices: Mapping[Link, str], vendored: Path | None) -> tuple[Edit, ...]:
+    """Rewrites links of one file, each with its `device=`. Raises CannotRewrite.
+
+    They need not be of any chain, since a trace finds arrays that the analysis cannot.
+    """
+    moving = {link.operation.node for link in devices}
+    module = next(iter(devices)).operation.scope.module
+    recipes: dict[Operation, Recipe] = {}
+    imports: set[Edit] = set()
+    for link, device in devices.items():
+        operation = link.operation
+        known = chains(module.scope) and access(operation.scope, operation.node.lineno, vendored)
+        name = known.name if known else _free_name(module.scope)
+        if not known or known.edits:
+            first_use = min(node.lineno for node in moving)
+            imports.add(insertion(module, statement(module, name, vendored), first_use))
+        if device == "cpu" and (operation.creates or operation.name in _HAVE_OWN_DEVICE):
+            device = device.upper()
+        recipes[operation] = _recipe(link, name, moving, f'device="{device}"')
+    return (*imports, *edits(module.source, recipes))
+
+
+def _recipe(link: Link, ops: str, moving: Container[ast.AST], *more: str) -> Recipe:
+    operation = link.operation
+    flags = filter(None, ["keep" if link.can_keep(moving) else "", link.verdict.flag, *more])
+    return Recipe(f"{ops}.{operation.spec.kernel}", operation.receiver is not None, tuple(flags))
 
 
 def _gains_keep(link: Link, moving: Container[ast.AST]) -> bool:

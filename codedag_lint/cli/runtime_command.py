@@ -1,0 +1,205 @@
+"""Traces a script, or reads a trace, and writes a plan, a patch and a report."""
+
+import argparse
+import shlex
+import signal
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from codedag_lint.catalog.errors import PlanError
+from codedag_lint.catalog.plan import device_name
+from codedag_lint.cli import runtime_files
+from codedag_lint.cli.files import resolver_for
+from codedag_lint.cli.output import print_lines, shown, tell
+from codedag_lint.cli.running import script_of, wants_json
+from codedag_lint.cli.runtime_files import OutFolder
+from codedag_lint.cli.runtime_workspace import LinterWorkspace
+from codedag_lint.devices.profile import ProfileError, read_profile
+from codedag_lint.linter.errors import UsageError
+from codedag_lint.planning import replays
+from codedag_lint.planning.planner import Decision, Goal, decide
+from codedag_lint.planning.replaying import replay
+from codedag_lint.planning.sites import Site, find_sites, kernel_names
+from codedag_lint.planning.sources import StaleTrace
+from codedag_lint.planning.summarising import summarise
+from codedag_lint.reporting import runtime_page, runtime_terminal
+from codedag_lint.reporting.runtime_summary import Summary
+from codedag_lint.reporting.terminal import Style
+from codedag_lint.tracing.running import trace_script
+from codedag_lint.tracing.storage import TraceError, read_trace
+from codedag_lint.tracing.trace import Trace
+
+_DEFAULT_DEVICE = "cuda:0"
+_MAX_SILENCE_SECONDS = 30
+_INTERRUPTED, _TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
+_ONLY_FOR_SCRIPTS = {"max_batches": "--max-batches", "ranks": "--ranks", "script_arguments": "--"}
+
+
+def _goal(args: argparse.Namespace) -> Goal:
+    """Raises UsageError."""
+    try:
+        profile = None if args.device_profile is None else read_profile(args.device_profile)
+        usual = profile.device if profile and profile.device != "cpu" else _DEFAULT_DEVICE
+        device = device_name(usual if args.device is None else args.device, "--device")
+    except ProfileError as error:
+        raise UsageError(str(error)) from None
+    except PlanError:
+        device = "off"
+    if device in ("auto", "off"):
+        raise UsageError(
+            f"--device takes a torch device such as cuda:0 or cpu, not `{args.device}`."
+        )
+    return Goal(
+        "cpu" if device.startswith("cpu") else device, args.gpus or 1, args.place_all, profile
+    )
+
+
+class _Progress:
+    """Its lines grow rare, since they mix with the script's own."""
+
+    def __init__(self) -> None:
+        self._start, self._due = time.monotonic(), 0.0
+
+    def __call__(self, status: str) -> None:
+        if (elapsed := time.monotonic() - self._start) >= self._due:
+            self._due = elapsed + min(2 * elapsed, _MAX_SILENCE_SECONDS)
+            tell(f"Tracing: {status}")
+
+
+class Command:
+    def __init__(self, args: argparse.Namespace) -> None:
+        """Raises UsageError for all that can be known before the script runs."""
+        self._args, self._as_json, self._goal = args, wants_json(args), _goal(args)
+        self._is_stored = args.runtime.lower().endswith(".json") and not args.module
+        self._script = None if self._is_stored else script_of(args, "runtime")
+        for name, flag in _ONLY_FOR_SCRIPTS.items() if self._is_stored else ():
+            if getattr(args, name):
+                raise UsageError(f"`{flag}` is for a script, and {args.runtime} is a trace.")
+        self._workspace = LinterWorkspace(resolver_for(args))
+        self._workspace.wishes(Path(args.runtime).absolute())
+
+    def run(self) -> int:
+        try:
+            trace, sites = self._read() if self._is_stored else self._trace()
+            if sites is None:
+                return self._exit_code(trace)
+            decision = decide(trace, sites, self._goal_for(trace), self._workspace)
+        except (StaleTrace, TraceError) as error:
+            raise UsageError(str(error)) from None
+        except replays.ReplaysError as error:
+            raise UsageError(f"Cannot use the trace {self._args.runtime}. {error}") from None
+        summary = self._emit(decision)
+        if self._as_json:
+            print(summary.as_json())
+        elif not self._args.quiet:
+            print_lines(runtime_terminal.lines(summary, Style.of(sys.stdout)), sys.stdout)
+        is_unfixed = self._args.fix and len(summary.fixed) < len(decision.rewrites)
+        return self._exit_code(trace) or int(is_unfixed)
+
+    def _exit_code(self, trace: Trace) -> int:
+        if self._is_stored or trace.stopped or not trace.exit_code:
+            return 0
+        return _INTERRUPTED if trace.exit_code == _INTERRUPTED else 1
+
+    def _progress(self, message: str) -> None:
+        if not self._args.quiet:
+            tell(message)
+
+    def _goal_for(self, trace: Trace) -> Goal:
+        """All ranks share one plan, in which `cuda` is the device that each has chosen."""
+        goal, is_rank = self._goal, trace.rank is not None or self._args.ranks
+        if is_rank and self._args.device is None and goal.gpus == 1:
+            return goal._replace(device=goal.device.partition(":")[0])
+        return goal
+
+    def _read(self) -> tuple[Trace, list[Site]]:
+        trace = read_trace(Path(self._args.runtime))
+        sites = find_sites(trace, self._workspace)
+        self._out = OutFolder(self._args.out)
+        self._out.trace(trace, simulated=Path(self._args.runtime).name == "trace.json")
+        return trace, sites
+
+    def _trace(self) -> tuple[Trace, list[Site] | None]:
+        """A rank other than the first gets no sites: it leaves the plan to that one."""
+        args, prepare = self._args, None
+        assert self._script is not None
+        if args.ranks:
+            from codedag_lint.simulator import fake
+
+            prepare = partial(fake.install, world_size=args.ranks)
+        self._out = OutFolder(args.out)
+        with tempfile.TemporaryDirectory(prefix="codedag-", ignore_cleanup_errors=True) as folder:
+            trace = trace_script(
+                self._script,
+                samples=Path(folder),
+                sampled=kernel_names(),
+                max_batches=args.max_batches,
+                stdout=2 if self._as_json else None,
+                progress=None if args.quiet else _Progress(),
+                prepare=prepare,
+            )
+            self._out.trace(trace, simulated=bool(args.ranks))
+            if not trace.rank:
+                self._out.clear()
+                return trace, self._replayed(trace, Path(folder))
+            with suppress(StaleTrace):  # With --fix, the first rank may have been quicker.
+                self._replayed(trace, Path(folder))
+        self._progress(f"Wrote {self._out.written['trace']}.")
+        return trace, None
+
+    def _replayed(self, trace: Trace, samples: Path) -> list[Site]:
+        sites = find_sites(trace, self._workspace)
+        if trace.exit_code != _TERMINATED and any(not site.stays or site.flag for site in sites):
+            self._progress("Replaying sampled calls...")
+            if found := replay(trace, sites, samples, self._goal_for(trace).device):
+                replays.store(found, trace)
+                self._out.trace(trace, simulated=bool(self._args.ranks))
+        return sites
+
+    def _emit(self, decision: Decision) -> Summary:
+        out, summary = self._out, summarise(decision)
+        out.clear()
+        out.write("plan", runtime_files.plan_text(decision))
+        out.write("patch", runtime_files.patch_file(decision, self._workspace))
+        if picture := runtime_files.picture(decision, summary.title):
+            out.write("graph", runtime_files.svg_file(picture))
+        if self._args.fix and self._exit_code(decision.trace):
+            tell("warning: The script failed, so --fix has changed nothing.")
+        elif self._args.fix:
+            summary.fixed = list(map(shown, runtime_files.apply(decision, self._workspace)))
+        if summary.fixed:
+            summary.notes.append("The plan and the trace are of the source before the patch.")
+        summary.next = self._next(decision, summary)
+        changes = runtime_files.source_diff(decision).decode(errors="replace")
+        out.write("report", runtime_page.render(summary, picture, changes))
+        summary.files = out.written
+        return summary
+
+    def _next(self, decision: Decision, summary: Summary) -> dict[str, str]:
+        words, out = decision.trace.command, self._out
+        if summary.fixed:
+            return {"run the patched script": shlex.join(["python", *words])}
+        named = 2 if words[:1] == ["-m"] else 1
+        arguments = ["--", *words[named:]] if words[named:] else []
+        under_plan = [*words[:named], "--plan", out.name("plan"), *arguments]
+        commands = {}
+        if decision.calls.moves:
+            commands["check the plan"] = shlex.join(["codedag-lint", "--verify", *under_plan])
+            commands["run under the plan"] = shlex.join(["codedag-lint", "--run", *under_plan])
+        if decision.rewrites and decision.root == Path.cwd():
+            commands["apply the patch"] = shlex.join(["git", "apply", out.name("patch")])
+        elif decision.rewrites:
+            patch = str(Path(out.name("patch")).absolute())
+            apply = ["patch", "-p1", "-d", str(decision.root), "-i", patch]
+            commands["apply the patch"] = shlex.join(apply)
+        if not commands and not decision.goal.place_all and summary.advice.startswith("Change"):
+            again = ["codedag-lint", "--runtime", out.written["trace"], "--place-all"]
+            flags = ["--device", decision.goal.device] + ["--out", self._args.out] * bool(
+                self._args.out
+            )
+            commands["move what can move, whatever it costs"] = shlex.join([*again, *flags])
+        return commands

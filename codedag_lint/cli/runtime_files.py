@@ -1,0 +1,154 @@
+"""The files that `--runtime` writes: its reports, and with `--fix` the user's source."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from codedag_lint.cli.output import shown, tell, tell_new_dependency
+from codedag_lint.linter import vendoring
+from codedag_lint.linter.errors import UsageError
+from codedag_lint.linter.fixing import Change
+from codedag_lint.linter.writing import WriteError, replace_source, write_atomically
+from codedag_lint.planning.planner import GENERATOR, Decision
+from codedag_lint.planning.sources import Workspace
+from codedag_lint.reporting import diff
+from codedag_lint.reporting.dataflow import PictureError, svg_of
+from codedag_lint.tracing.graphs import graph_of
+from codedag_lint.tracing.storage import TraceError, read_trace, write_trace
+from codedag_lint.tracing.trace import Trace
+
+NAMES = {
+    "plan": "plan.json",
+    "patch": "migration.patch",
+    "graph": "graph.svg",
+    "report": "report.html",
+}
+#: Every report of ours has this, so that a user's file of the same name can be told from one.
+_MARK = b"codedag-lint"
+
+
+class OutFolder:
+    def __init__(self, name: str | None) -> None:
+        """Raises UsageError, before the script has run, unless the reports can be written."""
+        self._path = Path(name or "codedag-out")
+        #: What has been written, by kind.
+        self.written: dict[str, str] = {}
+        for each in NAMES.values():
+            path = self._path / each
+            if path.is_dir() or (path.is_file() and _MARK not in (path.read_bytes() or _MARK)):
+                raise self._not_ours(path)
+        for path in (self._path / "trace.json", *self._path.glob("trace.rank*.json")):
+            if path.is_dir() or (path.is_file() and not _is_trace(path)):
+                raise self._not_ours(path)
+        try:
+            self._path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+            raise UsageError(f"--out cannot use {self._path}: {cause}.") from None
+        if not os.access(self._path, os.W_OK):
+            raise UsageError(f"--out cannot use {self._path}: it is read-only.")
+
+    def _not_ours(self, path: Path) -> UsageError:
+        return UsageError(f"{path} is not from `{GENERATOR}`. Move it, or name another --out.")
+
+    def trace(self, trace: Trace, *, simulated: bool = False) -> None:
+        rank = "" if trace.rank is None or simulated else f".rank{trace.rank}"
+        path = self._path / f"trace{rank}.json"
+        write_trace(trace, path)
+        self.written["trace"] = str(path)
+
+    def clear(self) -> None:
+        """An earlier run's reports must not be taken for those of a new trace."""
+        for name in NAMES.values():
+            (self._path / name).unlink(missing_ok=True)
+
+    def name(self, kind: str) -> str:
+        return str(self._path / NAMES[kind])
+
+    def write(self, kind: str, data: str | bytes) -> None:
+        encoded = data.encode(errors="backslashreplace") if isinstance(data, str) else data
+        write_atomically(self._path / NAMES[kind], encoded, durable=False)
+        self.written[kind] = self.name(kind)
+
+
+def _is_trace(path: Path) -> bool:
+    try:
+        read_trace(path)
+    except TraceError:
+        return not path.stat().st_size
+    return True
+
+
+def plan_text(decision: Decision) -> str:
+    return json.dumps(decision.plan.as_dict(), indent=2) + "\n"
+
+
+def picture(decision: Decision, title: str) -> str | None:
+    """Its clusters are the devices. None, after a warning, if it cannot be drawn."""
+    moves = [*decision.calls.moves, *decision.chains.moves]
+    devices = {stage.id: move.device for move in moves for stage in move.stages}
+    dag = graph_of(decision.trace)
+    stages = {key: node.attributes.get("stage") for key, node in dag.nodes.items()}
+    labels = {key: f"moves to {devices[s]}" for key, s in stages.items() if s in devices}
+    try:
+        return svg_of(dag.nodes.values(), dag.edges, title, labels)
+    except PictureError as error:
+        tell(f"warning: There is no {NAMES['graph']}. {error}")
+        return None
+
+
+def svg_file(markup: str) -> str:
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<!-- codedag-lint -->\n{markup}\n'
+
+
+def _copies(decision: Decision, workspace: Workspace) -> set[Path]:
+    copies = (workspace.wishes(each.old.path).vendored_ops for each in decision.rewrites)
+    return {copy for copy in copies if copy}
+
+
+def source_diff(decision: Decision) -> bytes:
+    lines = (
+        line
+        for old, new in decision.rewrites
+        for line in diff.patch(
+            old.path.relative_to(decision.root).as_posix(), old.to_bytes(), new.to_bytes()
+        )
+    )
+    return b"".join(lines)
+
+
+def _copy_diff(copy: Path, root: Path) -> Iterator[bytes]:
+    real = Path(os.path.realpath(copy))
+    if not real.is_relative_to(root):
+        tell(f"warning: The patch cannot reach the copy of ops in {shown(copy)}. Use --fix.")
+        return
+    for path, data in vendoring._outdated(real):
+        name, exists = path.relative_to(root).as_posix(), path.exists()
+        lines = list(diff.patch(name, path.read_bytes() if exists else b"", data))
+        yield from lines if exists or not lines else [b"--- /dev/null\n", *lines[1:]]
+
+
+def patch_file(decision: Decision, workspace: Workspace) -> bytes:
+    """Empty if nothing moves. It brings the copy of `ops` that the config asks for."""
+    if not decision.rewrites:
+        return b""
+    copies = sorted(_copies(decision, workspace))
+    added = b"".join(line for copy in copies for line in _copy_diff(copy, decision.root))
+    # `git apply` and `patch` skip what comes before the first file.
+    return f"Written by {GENERATOR}.\n\n".encode() + source_diff(decision) + added
+
+
+def apply(decision: Decision, workspace: Workspace) -> list[Path]:
+    """Returns the files that it changed, and warns of the others. Raises UsageError."""
+    for copy in _copies(decision, workspace):
+        vendoring.write_copy(copy)
+    changes = []
+    for old, new in decision.rewrites:
+        try:
+            replace_source(old, new)
+            changes.append(Change(old, new))
+        except WriteError as error:
+            tell(f"warning: {shown(old.path)} was not changed: {error}.")
+    tell_new_dependency(changes)
+    return [change.old.path for change in changes]

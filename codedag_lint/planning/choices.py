@@ -1,0 +1,121 @@
+"""What a plan and a patch have in common: moves, and the tests that each must pass."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from codedag_lint.planning.prices import Prices
+from codedag_lint.planning.sites import Site
+from codedag_lint.reporting.units import duration, percent
+from codedag_lint.tracing.trace import Stage, Trace
+
+#: A move must still gain if it takes this many times as long, and this much more for each call.
+MARGIN = 1.2
+LEAST_GAIN = 20e-6
+#: The first two calls also run the original, to check themselves.
+_LEAST_CALLS = 3
+#: Where the traced run does not repay the one-off costs, a function must get this much faster.
+_LEAST_SHARE = 0.15
+
+
+@dataclass(eq=False)
+class Move:
+    """Sites that go to one device together. The figures are sums over the traced calls."""
+
+    sites: list[Site]
+    stages: list[Stage]
+    calls: int
+    before: float
+    after: float
+    one_off: float
+    uploaded: float
+    downloaded: float
+    device: str = ""
+
+    @property
+    def gain(self) -> float:
+        return self.before - self.after
+
+
+@dataclass
+class Choice:
+    moves: list[Move] = field(default_factory=list)
+    #: Why each other site stays, as a clause.
+    reasons: dict[Site, str] = field(default_factory=dict)
+
+    @property
+    def sites(self) -> dict[Site, Move]:
+        return {site: move for move in self.moves for site in move.sites}
+
+    def refuse(self, sites: list[Site], reason: str) -> None:
+        for site in sites:
+            self.reasons.setdefault(site, reason)
+
+
+@dataclass
+class Judge:
+    trace: Trace
+    prices: Prices
+    place_all: bool
+    #: The seconds that the first move costs, whichever it is.
+    start: float
+
+    def obstacle(self, site: Site, stages: list[Stage]) -> str:
+        """What keeps these calls of a site on the host, apart from their price."""
+        reached = self.reached(stages)
+        if site.stays or not reached:
+            return site.stays or self.prices.out_of_reach(stages[0])
+        replays = [self.prices.replay(site, stage) for stage in reached]
+        # One call path on which the kernel is wrong speaks against them all.
+        everywhere = (self.prices.replay(site, stage) for stage in site.stages)
+        if problem := next((each.problem for each in everywhere if each.problem), ""):
+            return problem
+        if self.place_all:
+            return ""
+        calls = sum(stage.calls for stage in reached)
+        unknown = sum(s.calls for s, each in zip(reached, replays, strict=True) if each.missing)
+        if 2 * unknown > calls:
+            return next(each.missing for each in replays if each.missing)
+        if calls < _LEAST_CALLS and not (self.trace.partial or self.trace.stopped):
+            return "it runs too rarely: the first calls also run the original, as a check"
+        return ""
+
+    def reached(self, stages: list[Stage]) -> list[Stage]:
+        return [stage for stage in stages if not self.prices.out_of_reach(stage)]
+
+    def pays(self, move: Move) -> bool:
+        return self.place_all or move.after * MARGIN + LEAST_GAIN * move.calls < move.before
+
+    def too_slow(self, before: float, after: float, calls: int) -> str:
+        there, here = duration(after / max(calls, 1)), duration(before / max(calls, 1))
+        label = "" if self.prices.measured else "an estimated "
+        verdict = "it would not gain" if after >= before else "it would gain too little"
+        return f"{verdict}: {label}{there} a call with its copies, against {here} now"
+
+    def drop_trifles(self, choice: Choice) -> None:
+        """A gain that nobody would notice is not worth the wait for torch and the device."""
+        moves = choice.moves
+        if self.place_all or sum(move.gain - move.one_off for move in moves) > self.start:
+            return
+        gains: Counter[tuple[str, ...]] = Counter()
+        for move in moves:
+            gains[move.stages[0].path] += move.gain  # type: ignore[assignment]
+        choice.moves = []
+        for move in moves:
+            path = move.stages[0].path
+            share = gains[path] / max(self._warm_seconds(path), gains[path])
+            if share >= _LEAST_SHARE:
+                choice.moves.append(move)
+            else:
+                choice.refuse(
+                    move.sites,
+                    f"it would save {'' if self.prices.measured else 'an estimated '}"
+                    f"{percent(share)} of its function's time, which does not repay the start",
+                )
+
+    def _warm_seconds(self, path: tuple[str, ...]) -> float:
+        """The library work that a function does itself, without that of the first calls."""
+        return sum(
+            min(stage.total_seconds, stage.median_seconds * stage.calls)
+            for stage in self.trace.stages
+            if stage.path == path and stage.kind in ("call", "operator")
+        )

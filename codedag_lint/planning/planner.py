@@ -1,0 +1,84 @@
+"""From a trace and its replays to a plan and a patch."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from codedag_lint.catalog.plan import Plan
+from codedag_lint.devices.profile import Profile
+from codedag_lint.planning import patches, plans
+from codedag_lint.planning.calls import choose_calls
+from codedag_lint.planning.chains import choose_chains
+from codedag_lint.planning.choices import Choice, Judge
+from codedag_lint.planning.pipelines import find_makers
+from codedag_lint.planning.prices import Prices
+from codedag_lint.planning.replays import Replays, stored
+from codedag_lint.planning.sites import Site
+from codedag_lint.planning.sources import Workspace, file_of, lines_of, traced_files
+from codedag_lint.planning.spreading import device_names, spread
+from codedag_lint.tracing.trace import Trace
+
+GENERATOR = "codedag-lint --runtime"
+
+_IMPORTS_TORCH = re.compile(r"\s*(import|from)\s+(torch|kornia)")
+
+
+class Goal(NamedTuple):
+    device: str
+    gpus: int = 1
+    place_all: bool = False
+    #: For estimates, in place of a typical device's.
+    profile: Profile | None = None
+
+
+@dataclass
+class Decision:
+    trace: Trace
+    goal: Goal
+    sites: list[Site]
+    replays: Replays | None
+    judge: Judge
+    #: What moves under the plan, and what under the patch.
+    calls: Choice
+    chains: Choice
+    plan: Plan
+    rewrites: list[patches.Rewrite]
+    #: The folder from which the patch applies.
+    root: Path
+
+
+def _files(trace: Trace) -> list[Path]:
+    """Those with traced work, and the script, which may only set that up."""
+    script = file_of(os.path.join(trace.folder, *trace.command[:1]), trace)
+    return sorted({*traced_files(trace), *([script] if script.is_file() else [])})
+
+
+def _has_torch(trace: Trace, files: list[Path]) -> bool:
+    values = (value for stage in trace.stages for value in (*stage.inputs, *stage.outputs))
+    return (
+        bool(trace.loaders)
+        or any(value.kind == "tensor" for value in values)
+        or any(_IMPORTS_TORCH.match(line) for path in files for line in lines_of(path))
+    )
+
+
+def decide(trace: Trace, sites: list[Site], goal: Goal, workspace: Workspace) -> Decision:
+    """Raises StaleTrace and ReplaysError."""
+    replays, files = stored(trace, goal.device), _files(trace)
+    prices = Prices(trace, goal.device, replays, goal.profile)
+    judge = Judge(trace, prices, goal.place_all, prices.start(_has_torch(trace, files)))
+    find_makers(sites, files, prices, workspace)
+    root = patches.patch_root(sites)
+    patches.rule_out(sites, root, workspace)
+
+    calls, chains = choose_calls(sites, judge), choose_chains(sites, judge)
+    partitions = spread([*calls.moves, *chains.moves], trace, device_names(goal.device, goal.gpus))
+    devices, entries = plans.entries(calls.moves, sites)
+    costs = "measured" if prices.measured else "estimated"
+    metadata = {"generator": GENERATOR, "command": trace.command, "device": goal.device}
+    metadata |= {"partial": trace.partial} if trace.partial else {}
+    plan = Plan(devices, goal.gpus, partitions, costs, tuple(entries), metadata)
+    rewrites = patches.rewrites(chains, workspace)
+    return Decision(trace, goal, sites, replays, judge, calls, chains, plan, rewrites, root)

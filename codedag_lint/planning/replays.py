@@ -1,0 +1,97 @@
+"""What replaying sampled calls has shown, in the form that a trace stores."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from codedag_lint.tracing.trace import Trace
+
+VERSION = 1
+
+
+class ReplaysError(Exception):
+    """The trace's replays cannot be read. The message says why."""
+
+
+@dataclass
+class Replay:
+    """One stage. Times are seconds for one call, and all figures are means over its samples."""
+
+    #: The keyword of `ops` that it was replayed with.
+    flag: str = ""
+    #: Why it must not move, as a clause.
+    problem: str = ""
+    #: Why it could not be replayed, as a clause. It then has no figures.
+    missing: str = ""
+    #: Whether the kernel runs on a host input, which that of a view or of `+=` does not.
+    takes_host: bool = True
+    #: The share of the samples for which the kernel ran, and not the original.
+    ran: float = 1.0
+    #: The original, and the call through `ops` from host to host.
+    host: float = 0.0
+    alone: float = 0.0
+    #: The parts of a call, as a link of a chain pays them.
+    upload: float = 0.0
+    kernel: float = 0.0
+    download: float = 0.0
+    #: What the first call, and each call that checks itself, takes in addition.
+    first: float = 0.0
+    check: float = 0.0
+    input_bytes: float = 0.0
+    output_bytes: float = 0.0
+    #: For estimates: the kernel's work in torch, and the time that it spends outside torch.
+    launches: float = 0.0
+    waits: float = 0.0
+    traffic: float = 0.0
+    flops: float = 0.0
+    python: float = 0.0
+    #: For a `Compose`, the classes of its steps.
+    steps: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Replays:
+    device: str
+    #: To import torch, and then to start the device.
+    import_seconds: float = 0.0
+    start_seconds: float = 0.0
+    #: How many devices of that kind the machine had.
+    device_count: int = 1
+    stages: dict[int, Replay] = field(default_factory=dict)
+
+
+def store(replays: Replays, trace: Trace) -> None:
+    document = asdict(replays)
+    document["stages"] = {str(key): value for key, value in document["stages"].items()}
+    trace.replays[replays.device] = {"version": VERSION, **document}
+
+
+def stored(trace: Trace, device: str) -> Replays | None:
+    """Those on this kind of device, or else any others. Raises ReplaysError."""
+    kind = device.partition(":")[0]
+    names = sorted(trace.replays, key=lambda name: (name != device, not name.startswith(kind)))
+    if not names:
+        return None
+    try:
+        document = dict(trace.replays[names[0]])
+        if (version := document.pop("version")) > VERSION:
+            raise ReplaysError(
+                f"Its replays have version {version}, and this codedag-lint reads up to "
+                f"{VERSION}. Upgrade it."
+            )
+        stages = {int(key): _typed(Replay(**row)) for key, row in document.pop("stages").items()}
+        found: Replays = _typed(Replays(**document, stages=stages))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ReplaysError(f"Its replays on `{names[0]}` are damaged ({error}).") from None
+    return found
+
+
+def _typed(record: Any) -> Any:
+    for each in fields(record):
+        value = getattr(record, each.name)
+        if each.type in (float, int):
+            fits = type(value) in (float, int) and 0 <= value < 1e30
+        else:
+            fits = isinstance(value, getattr(each.type, "__origin__", each.type))  # type: ignore[arg-type]
+        if not fits:
+            raise ValueError(f"`{each.name}` is {value!r}")
+    return record

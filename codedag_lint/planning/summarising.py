@@ -1,0 +1,161 @@
+"""Tells a decision in the terms of the report."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from codedag_lint.planning.choices import Choice, Move
+from codedag_lint.planning.planner import Decision
+from codedag_lint.planning.sites import Site
+from codedag_lint.reporting.report import shown_path
+from codedag_lint.reporting.runtime_summary import Gain, Moved, Route, Summary, Wait, Work
+from codedag_lint.reporting.terminal import counted
+from codedag_lint.reporting.units import percent
+from codedag_lint.tracing.trace import Stage
+
+
+def _where(stages: list[Stage]) -> str:
+    kinds = {stage.process for stage in stages}
+    return "main" if kinds == {"main"} else "both" if "main" in kinds else "workers"
+
+
+def _warm(stage: Stage) -> float:
+    """Without what its first call took in addition, which is mostly imports and compilation."""
+    if stage.calls < 2:
+        return stage.own_seconds
+    rest = (stage.total_seconds - stage.first_seconds) / (stage.calls - 1)
+    return max(stage.own_seconds - max(stage.first_seconds - rest, 0), 0)
+
+
+def _work(
+    site: Site, planned: dict[Site, Move], patched: dict[Site, Move], decision: Decision
+) -> Work:
+    def fate(moves: dict[Site, Move], choice: Choice) -> tuple[str | None, str | None]:
+        return (moves[site].device, None) if site in moves else (None, choice.reasons.get(site))
+
+    stages = site.stages
+    return Work(
+        site.name,
+        shown_path(site.path, Path.cwd()),
+        site.row,
+        stages[0].text,
+        _where(stages),
+        sum(stage.calls for stage in stages),
+        sum(map(_warm, stages)),
+        sum(stage.own_seconds - _warm(stage) for stage in stages),
+        *fate(planned, decision.calls),
+        *fate(patched, decision.chains),
+    )
+
+
+def _moved(move: Move, decision: Decision) -> Moved:
+    prices = decision.judge.prices
+    pairs = [(site, e) for site in move.sites for e in site.stages if e in move.stages]
+    # An inner call runs before the one around it.
+    ordered = sorted(move.sites, key=lambda site: (site.end_row, site.stages[0].end_column))
+    return Moved(
+        [site.name for site in ordered],
+        shown_path(move.sites[0].path, Path.cwd()),
+        move.sites[0].row,
+        move.device,
+        max(sum(e.calls for e in site.stages if e in move.stages) for site in move.sites),
+        move.before,
+        move.after,
+        approximate=any(site.flag == "approximate" for site in move.sites),
+        replayed=not any(prices.replay(*pair).missing for pair in pairs),
+    )
+
+
+def _route(choice: Choice, decision: Decision) -> Route:
+    moves = sorted(choice.moves, key=lambda move: -move.gain)
+    saved, start = sum(move.gain for move in moves), decision.judge.start if moves else 0.0
+    warming = sum(move.one_off for move in moves)
+    gain = Gain(
+        decision.plan.costs or "",
+        sum(move.before for move in moves),
+        sum(move.after for move in moves),
+        start,
+        warming,
+        (start + warming) / saved if saved > 0 else None,
+        round(sum(move.uploaded for move in moves)),
+        round(sum(move.downloaded for move in moves)),
+    )
+    return Route([_moved(move, decision) for move in moves], gain)
+
+
+def _waits(decision: Decision) -> Iterator[Wait]:
+    stages = {stage.id: stage for stage in decision.trace.stages}
+    for loader in decision.trace.loaders:
+        stage = stages[loader.stage]
+        filename = shown_path(Path(os.path.realpath(stage.filename)), Path.cwd())
+        loop = max(loader.loop_seconds, stage.total_seconds)
+        yield Wait(filename, stage.row, loader.workers, loader.batches, stage.total_seconds, loop)
+
+
+def _basis(decision: Decision) -> str:
+    prices, device = decision.judge.prices, decision.goal.device
+    if decision.replays is None:
+        return "No call was replayed."
+    if prices.measured:
+        return f"Times on {device} are measured, by replaying sampled calls."
+    source = "the profile of" if prices.profile.measured else "a model of"
+    return (
+        f"No call was replayed on {device}, so its times are estimated from {source} "
+        f"{prices.profile.name}. Parity was checked on {decision.replays.device}."
+    )
+
+
+def _advice(work: list[Work], decision: Decision) -> str:
+    if not work:
+        return "The script did no array work that could be traced, so there is nothing to move."
+    if decision.calls.moves or decision.chains.moves:
+        return ""
+    whole = sum(each.seconds for each in work) or 1.0
+    by_name = {site.name: site.spec for site in decision.sites}
+    specs = ((by_name[each.name], each) for each in work)
+    decoding = sum(each.seconds for spec, each in specs if spec and "decodes" in spec.notes)
+    if decoding > whole / 2:
+        return f"Change nothing: decoding dominates, with {percent(decoding / whole)} of the work."
+    if any("forked DataLoader" in (each.patch_reason or "") for each in work):
+        return (
+            "Change nothing as the code stands: its movable work runs in forked DataLoader "
+            "workers. Only work that follows collation can use the device."
+        )
+    return f"Change nothing: no call would clearly gain on {decision.goal.device}."
+
+
+def _notes(decision: Decision) -> Iterator[str]:
+    yield from decision.trace.notes
+    moves = [*decision.calls.moves, *decision.chains.moves]
+    prices, replays, goal = decision.judge.prices, decision.replays, decision.goal
+    if not prices.is_cpu and any(e.process == "spawned" for move in moves for e in move.stages):
+        yield "Each spawned worker starts the device anew, and takes some of its memory."
+    if moves and goal.gpus > 1:
+        yield "Calls take turns on the devices, so more of them add memory and not speed."
+    if replays and prices.measured and not prices.is_cpu and replays.device_count < goal.gpus:
+        yield f"The machine that was measured has only {counted(replays.device_count, 'device')}."
+    if moves and os.environ.get("CODEDAG_DEVICE"):
+        yield "CODEDAG_DEVICE is set, and overrides the devices of the plan and of the patch."
+
+
+def summarise(decision: Decision) -> Summary:
+    """Its `files` and `next` are left to whoever writes the files."""
+    planned, patched, trace = decision.calls.sites, decision.chains.sites, decision.trace
+    work = [_work(site, planned, patched, decision) for site in decision.sites]
+    work.sort(key=lambda each: -each.seconds)
+    return Summary(
+        command=trace.command,
+        exit_code=trace.exit_code,
+        partial=trace.partial,
+        rank=trace.rank,
+        seconds=trace.seconds,
+        device=decision.goal.device,
+        costs=decision.plan.costs or "",
+        basis=_basis(decision),
+        advice=_advice(work, decision),
+        loaders=list(_waits(decision)),
+        stages=work,
+        plan=_route(decision.calls, decision),
+        patch=_route(decision.chains, decision),
+        notes=list(_notes(decision)),
+    )

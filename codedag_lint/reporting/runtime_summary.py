@@ -1,0 +1,200 @@
+"""What `--runtime` found, and the sentences that the terminal and the page share.
+
+The field names are those of the JSON output.
+"""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass, field
+
+from codedag_lint.reporting.terminal import counted
+from codedag_lint.reporting.units import duration, figure, percent, size
+
+VERSION = 1
+
+
+@dataclass
+class Wait:
+    """One loop over a DataLoader."""
+
+    filename: str
+    row: int
+    workers: int
+    batches: int
+    wait_seconds: float
+    loop_seconds: float
+
+    def sentence(self) -> str:
+        share = percent(self.wait_seconds / (self.loop_seconds or 1))
+        return (
+            f"The loop at {self.filename}:{self.row} spent {share} of its "
+            f"{duration(self.loop_seconds)} waiting for data, over {self.batches} "
+            f"batch{'es' * (self.batches != 1)} with {counted(self.workers, 'worker')}."
+        )
+
+
+@dataclass
+class Work:
+    """One call or operator in the source. Its times are traced, and so always measured."""
+
+    name: str
+    filename: str
+    row: int
+    text: str
+    #: `main`, `workers` or `both`.
+    process: str
+    calls: int
+    #: Of all its calls once warm, and what the first took in addition.
+    seconds: float
+    first_call_seconds: float
+    plan_device: str | None
+    plan_reason: str | None
+    patch_device: str | None
+    patch_reason: str | None
+
+    @property
+    def place(self) -> str:
+        return f"{self.filename}:{self.row}"
+
+    @property
+    def fate(self) -> str:
+        routes = [n for n, d in (("plan", self.plan_device), ("patch", self.patch_device)) if d]
+        if len(routes) == 2:
+            return "moves"
+        if routes:
+            return f"moves with the {routes[0]} only"
+        return f"stays: {self.patch_reason or self.plan_reason}"
+
+
+@dataclass
+class Moved:
+    """A call of the plan, or a chain of the patch. Its times are sums over the traced calls."""
+
+    names: list[str]
+    filename: str
+    row: int
+    device: str
+    calls: int
+    before_seconds: float
+    after_seconds: float
+    approximate: bool
+    #: If not, its parity is unchecked and no gain is counted.
+    replayed: bool
+
+    @property
+    def remarks(self) -> str:
+        marks = ["approximate"] * self.approximate + ["not replayed"] * (not self.replayed)
+        return ", ".join(marks)
+
+
+@dataclass
+class Gain:
+    #: `measured` or `estimated`.
+    costs: str
+    before_seconds: float
+    after_seconds: float
+    #: Once in a process: for torch and the device, and for first calls and self-checks.
+    start_seconds: float
+    warm_up_seconds: float
+    #: How many times the traced work repays those. None if it never does.
+    payback_runs: float | None
+    uploaded_bytes: int
+    downloaded_bytes: int
+
+    def sentences(self) -> list[str]:
+        saved = self.before_seconds - self.after_seconds
+        change = f"{duration(abs(saved))} {'less' if saved >= 0 else 'MORE'}"
+        once = duration(self.start_seconds + self.warm_up_seconds)
+        starts = "starting torch and the device, " if self.start_seconds else ""
+        if self.payback_runs is None:
+            repaid = "It is never repaid."
+        elif self.payback_runs <= 1:
+            repaid = f"The first {percent(self.payback_runs)} of the traced run repays that."
+        else:
+            repaid = (
+                f"A run must be {figure(float(self.payback_runs))} times as long as the traced "
+                "one to repay that, and a shorter one gets slower."
+            )
+        return [
+            f"Once warm, the traced calls take {duration(self.after_seconds)} in place of "
+            f"{duration(self.before_seconds)}: {change} ({self.costs}).",
+            f"Paid once, for {starts}first calls and self-checks: {once} ({self.costs}). {repaid}",
+            f"Copied: {size(self.uploaded_bytes)} to the device and "
+            f"{size(self.downloaded_bytes)} back ({self.costs}).",
+        ]
+
+
+@dataclass
+class Route:
+    """The plan, or the patch."""
+
+    moves: list[Moved]
+    gain: Gain
+
+
+@dataclass
+class Summary:
+    command: list[str]
+    exit_code: int
+    partial: str
+    rank: int | None
+    seconds: float
+    device: str
+    #: `measured` or `estimated`: it holds for every time on the device.
+    costs: str
+    basis: str
+    #: Empty if something moves.
+    advice: str
+    loaders: list[Wait]
+    #: The costliest come first.
+    stages: list[Work]
+    plan: Route
+    patch: Route
+    notes: list[str]
+    #: The files that were written, by kind.
+    files: dict[str, str] = field(default_factory=dict)
+    #: The files that `--fix` changed.
+    fixed: list[str] = field(default_factory=list)
+    #: Shell commands, by what each is for.
+    next: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return shlex.join(self.command) + ("" if self.rank is None else f" (rank {self.rank})")
+
+    @property
+    def work_seconds(self) -> float:
+        return sum(each.seconds for each in self.stages)
+
+    @property
+    def data_wait_share(self) -> float | None:
+        """Of the time in loops over DataLoaders. None if there was no such loop."""
+        loops = sum(each.loop_seconds for each in self.loaders)
+        return sum(each.wait_seconds for each in self.loaders) / loops if loops else None
+
+    @property
+    def routes(self) -> dict[str, Route]:
+        return {"plan": self.plan, "patch": self.patch}
+
+    def time_sentences(self) -> list[str]:
+        waits = sorted(self.loaders, key=lambda each: -each.wait_seconds)
+        lines = [each.sentence() for each in waits]
+        if not self.stages:
+            return lines
+        where = ", workers included" if any(e.process != "main" for e in self.stages) else ""
+        first = sum(each.first_call_seconds for each in self.stages)
+        return [
+            *(lines or ["No DataLoader ran, so no time was spent waiting for data from one."]),
+            f"Array work took {duration(self.work_seconds)} once warm{where}, and first calls "
+            f"{duration(first)} more.",
+        ]
+
+    def as_json(self) -> str:
+        document = {"version": VERSION, **asdict(self), "data_wait_share": self.data_wait_share}
+        return json.dumps(document, indent=2)
+
+
+def chain_name(names: list[str]) -> str:
+    return ", ".join(
+        name.removeprefix("operator.").replace("numpy.ndarray.", ".") for name in names
+    )

@@ -1,0 +1,138 @@
+"""What moves at given prices, and whether the plan then moves just that."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from codedag_lint import PipelineMigrator
+from codedag_lint.tracing.storage import read_trace, write_trace
+
+PLAN, TRACE = Path("codedag-out/plan.json"), Path("codedag-out/trace.json")
+FAST = {"kernel": 1e-4}
+CPU = ("--device", "cpu")
+
+
+def moved(summary, route):
+    return sorted(sorted(move["names"]) for move in summary[route]["moves"])
+
+
+def reason(summary, name, route="patch"):
+    return next(each[f"{route}_reason"] for each in summary["stages"] if each["name"] == name)
+
+
+def test_nothing_moves_without_a_clear_gain(project):
+    project.price({"cv2.GaussianBlur": {"kernel": 0.9e-3}})
+    summary = project.plan(*CPU)
+    assert moved(summary, "plan") == moved(summary, "patch") == []
+    assert summary["advice"].startswith("Change nothing")
+    assert reason(summary, "cv2.GaussianBlur").startswith("it would gain too little")
+    assert reason(summary, "cv2.imdecode") == "it decodes a file"
+    assert json.loads(PLAN.read_text())["context_device_map"] == {}
+    assert Path("codedag-out/migration.patch").read_bytes() == b""
+
+
+def test_decoding_dominates(project):
+    project.price({})
+    trace = read_trace(TRACE)
+    decoding = next(stage for stage in trace.stages if stage.name == "cv2.imdecode")
+    decoding.total_seconds = decoding.own_seconds = 5.0
+    write_trace(trace, TRACE)
+    assert project.plan(*CPU)["advice"].startswith("Change nothing: decoding dominates")
+
+
+def test_a_chain_pays_where_its_calls_alone_do_not(project):
+    copying = FAST | {"upload": 6e-4, "download": 6e-4}
+    names = ["cv2.cvtColor", "numpy.ndarray.astype", "operator.truediv"]
+    project.price(dict.fromkeys(names, copying))
+    summary = project.plan(*CPU)
+    assert (moved(summary, "plan"), moved(summary, "patch")) == ([], [names])
+    gain = summary["patch"]["gain"]
+    assert gain["before_seconds"] == pytest.approx(4 * 3e-3)
+    assert gain["after_seconds"] == pytest.approx(4 * (6e-4 + 3e-4 + 6e-4))
+    pixels = 4 * 96 * 128 * 3
+    assert (gain["uploaded_bytes"], gain["downloaded_bytes"]) == (pixels, 4 * pixels)
+
+
+def test_a_key_catches_no_other_call(project):
+    project.price({"cv2.GaussianBlur": FAST, "main->shrink": FAST})
+    project.plan(*CPU)
+    plan = json.loads(PLAN.read_text())
+    assert plan["costs"] == "measured"
+    assert plan["context_device_map"] == {
+        "main->shrink->cv2.resize": "cpu",
+        "main->prepare->cv2.GaussianBlur": "cpu",
+    }
+    assert project.run(PipelineMigrator.from_json(PLAN)) == {"cv2.GaussianBlur": 4, "cv2.resize": 4}
+    script = Path("main.py")
+    script.write_text(script.read_text().replace("rare=False", "rare=True"))
+    with pytest.raises(AssertionError), PipelineMigrator.from_json(PLAN) as migrator:
+        project.run()
+    assert migrator.get_call_counts()["cv2.GaussianBlur"]["reasons"] == {"off": 4}
+
+
+def test_one_off_costs_are_told_apart_and_rule_out_trifles(project, cli):
+    project.price({"cv2.resize": FAST | {"check": 2e-3}, "cv2.cvtColor": {"kernel": 5e-4}})
+    trace = read_trace(TRACE)
+    trace.replays["cpu"]["import_seconds"] = 2.0
+    write_trace(trace, TRACE)
+    summary = project.plan(*CPU)
+    assert moved(summary, "plan") == [["cv2.resize"]] * 2
+    assert "does not repay the start" in reason(summary, "cv2.cvtColor", "plan")
+    gain = summary["plan"]["gain"]
+    assert (gain["start_seconds"], gain["warm_up_seconds"]) == (2, pytest.approx(2 * 3 * 2e-3))
+    assert gain["payback_runs"] == pytest.approx(2.012 / (8 * 9e-4), rel=0.01)
+    assert "a shorter one gets slower" in cli("--runtime", TRACE, *CPU).out
+
+
+def test_place_all_keeps_the_results(project):
+    summary = project.plan(*CPU, "--place-all")
+    counts = project.run(PipelineMigrator.from_json(PLAN))
+    assert counts.keys() >= {"cv2.GaussianBlur", "cv2.flip", "PIL.Image.Image.transpose"}
+    assert sum(counts.values()) == sum(move["calls"] for move in summary["plan"]["moves"])
+    assert "not bit-exact" in reason(summary, "numpy.log")
+
+
+def test_an_approximate_site_needs_the_flag_and_is_marked(project):
+    assert "--unsafe-fixes" in reason(project.plan(*CPU, "--place-all"), "cv2.blur")
+    assert "cv2.blur" not in PLAN.read_text()
+    summary = project.plan(*CPU, "--place-all", "--unsafe-fixes")
+    marked = [site["key"] for site in json.loads(PLAN.read_text())["sites"] if site["approximate"]]
+    assert marked == ["main->masks->cv2.blur"]
+    assert [m["names"] for m in summary["plan"]["moves"] if m["approximate"]] == [["cv2.blur"]]
+
+
+@pytest.mark.parametrize(("device", "moves"), [("cuda:0", False), ("cpu", True)])
+def test_work_in_forked_workers(project, device, moves):
+    trace = read_trace(TRACE)
+    for stage in trace.stages:
+        stage.process, stage.in_loader = "forked", True
+    write_trace(trace, TRACE)
+    summary = project.plan("--device", device, "--place-all")
+    assert bool(summary["plan"]["moves"]) == bool(summary["patch"]["moves"]) == moves
+    assert ("forked DataLoader worker" in summary["advice"]) != moves
+
+
+def test_several_devices(project):
+    summary = project.plan("--place-all", "--gpus", "2", "--device", "cuda:2")
+    plan = json.loads(PLAN.read_text())
+    assert (plan["gpu_count"], plan["partition_device_map"]) == (2, {"0": "cuda:2", "1": "cuda:3"})
+    assert {move["device"] for move in summary["patch"]["moves"]} == {"cuda:2", "cuda:3"}
+    both = [each for each in summary["stages"] if each["plan_device"] and each["patch_device"]]
+    assert both and all(each["plan_device"] == each["patch_device"] for each in both)
+
+
+def test_estimates_follow_the_profile_and_are_labelled(project, cli):
+    project.price({})
+    slow = {"version": 1, "name": "Old card", "device": "cuda:0", "measured": True}
+    slow |= {"launch_seconds": 1.0, "copy_latency_seconds": 0, "flops": 1e9}
+    slow |= {f"{kind}_bytes_per_second": 1e9 for kind in ("upload", "download", "memory")}
+    Path("card.json").write_text(json.dumps(slow))
+    summary = project.plan("--device-profile", "card.json", "--place-all")
+    assert "Old card" in summary["basis"]
+    assert summary["plan"]["gain"]["after_seconds"] > 4 > summary["plan"]["gain"]["before_seconds"]
+    assert summary["costs"] == summary["patch"]["gain"]["costs"] == "estimated"
+    assert json.loads(PLAN.read_text())["costs"] == "estimated"
+    text = cli("--runtime", TRACE, "--place-all").out
+    for output in (text, Path("codedag-out/report.html").read_text()):
+        assert "(estimated)" in output and "(measured)" not in output
