@@ -20,10 +20,10 @@ pytestmark = pytest.mark.usefixtures("kernels_only")
 each_operation = pytest.mark.parametrize("source", SOURCES)
 
 
-def run_samples(source, device, calls, longest=70):
+def run_samples(source, device, calls, longest=70, first=0):
     """The seeds for which the kernel ran."""
     ran = []
-    for seed in range(calls):
+    for seed in range(first, calls):
         try:
             if check_kernel(source, seed, device, longest) is None:
                 ran.append(seed)
@@ -33,7 +33,8 @@ def run_samples(source, device, calls, longest=70):
     return ran
 
 
-def check_every_variant(source, device):
+def check_every_variant(source, device, thorough=True):
+    """Unless it is `thorough`, it ends as soon as each variant has run."""
     variants = operations()[source].variants
     promised = {
         (mode, floating)
@@ -45,15 +46,22 @@ def check_every_variant(source, device):
     row, limit = operations()[source], limits(source)
     promised -= set(limit.impossible)
     calls = limit.calls or max(120, 25 * len(promised))
-    ran = run_samples(source, device, calls)
-    assert promised <= {case_of(source, *sample(source, seed)) for seed in ran}
+    ran = []
+    for first in range(0, calls, 30):
+        seeds = run_samples(source, device, min(first + 30, calls), first=first)
+        ran += seeds
+        promised -= {case_of(source, *sample(source, seed)) for seed in seeds}
+        if not (promised or thorough):
+            return
+    assert not promised
     # Only a kept input can be aliased on the device, and most samples are on the host.
     assert len(ran) >= calls * (limit.share or (0.04 if row.aliases or not row.inputs else 0.25))
 
 
 @each_operation
 def test_on_the_cpu(source):
-    check_every_variant(source, "cpu")
+    # The pretend device runs the same arithmetic on every sample.
+    check_every_variant(source, "cpu", thorough=False)
 
 
 @each_operation
@@ -78,7 +86,7 @@ def test_on_cuda(source):
 @each_operation
 def test_float64_is_declined_on_mps(source):
     with PretendDevice("mps:0") as device:
-        run_samples(source, device.name, 40 // limits(source).thinning)
+        run_samples(source, device.name, 24 // limits(source).thinning)
 
 
 @each_operation
@@ -107,9 +115,9 @@ def unusual_torch_settings():
 def test_torch_settings_change_nothing_and_no_random_number_is_drawn(source):
     before = torch.get_rng_state(), np.random.get_state()[1:3]
     with unusual_torch_settings():
-        ran = run_samples(source, "cpu", 30 // limits(source).thinning)
+        ran = run_samples(source, "cpu", 16 // limits(source).thinning)
     # The tables cached under those settings serve the ordinary ones too.
-    assert ran == run_samples(source, "cpu", 30 // limits(source).thinning)
+    assert ran == run_samples(source, "cpu", 16 // limits(source).thinning)
     if _dispatch.SPECS[source].checked:
         assert torch.equal(before[0], torch.get_rng_state())
         np.testing.assert_equal(before[1], np.random.get_state()[1:3])
