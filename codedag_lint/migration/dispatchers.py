@@ -12,6 +12,8 @@ _BUILT_IN = (
     *("cv2.cvtColor", "cv2.threshold", "PIL.Image.Image.transpose", "numpy.random.choice"),
     *("numpy.random.normal", "numpy.random.uniform"),
 )
+#: The method is often named without its class.
+_ALIASES = {"PIL.Image.transpose": "PIL.Image.Image.transpose"}
 
 
 class BuiltInDispatcher:
@@ -33,18 +35,18 @@ class DispatcherRegistry:
 
     @classmethod
     def get(cls, func_path: str) -> Callable[..., Any] | None:
-        return cls._dispatchers.get(func_path)
+        return cls._dispatchers.get(_ALIASES.get(func_path, func_path))
 
     @classmethod
     def has_dispatcher(cls, func_path: str) -> bool:
-        return func_path in cls._dispatchers
+        return cls.get(func_path) is not None
 
     @classmethod
     def register(cls, func_path: str, dispatcher: Callable[..., Any]) -> None:
         """Raises PlanError."""
         expect(isinstance(func_path, str), "func_path", "a dotted name", func_path)
         expect(callable(dispatcher), func_path, "dispatched by a function", dispatcher)
-        cls._dispatchers[func_path] = dispatcher
+        cls._dispatchers[_ALIASES.get(func_path, func_path)] = dispatcher
 
     @classmethod
     def all_dispatchers(cls) -> list[str]:

@@ -216,6 +216,7 @@ def test_built_in_dispatchers(photo, pretend):
     }
     assert DispatcherRegistry.all_dispatchers() == sorted(calls)
     assert not DispatcherRegistry.has_dispatcher("cv2.flip")
+    assert DispatcherRegistry.get("PIL.Image.transpose").source == "PIL.Image.Image.transpose"
     for source, (original, *args) in calls.items():
         np.random.seed(1)
         result = DispatcherRegistry.get(source)(*args, device=pretend.name)
