@@ -1,0 +1,29 @@
+"""Shows a script a node with GPUs, while torch does all the work on the CPU."""
+
+import os
+from collections.abc import Callable
+
+from codedag_lint.simulator.cluster import features, moving, parallel, runtime
+from codedag_lint.simulator.cluster.node import VISIBLE, device_of, node
+from codedag_lint.simulator.internals import disguise
+
+__all__ = ["current_device", "device_of", "pretend"]
+
+
+def pretend(devices: int, chosen: Callable[[int, str], None]) -> None:
+    """It lasts as long as the process, and its forks start with no device chosen.
+
+    `chosen` is given the node's own index of a device, and one of the ways that `events` lists,
+    the first time that the process uses that device in that way.
+    """
+    is_first = not node.devices
+    node.devices, node.chosen = devices, chosen
+    if is_first:
+        os.environ.pop(VISIBLE, None)  # It speaks of this machine, and not of the cluster.
+        disguise.hide_accelerators()
+        for part in (runtime, moving, features, parallel):
+            part.install()
+
+
+def current_device() -> int:
+    return node.current.index

@@ -1,0 +1,98 @@
+"""Finds DDP replicas whose parameters come apart, and stay apart."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from codedag_lint.simulator.cluster import events
+from codedag_lint.simulator.cluster.events import Digest, Excused, Trains, Wrapped
+from codedag_lint.simulator.members import Member
+from codedag_lint.simulator.outcome import Problem
+from codedag_lint.simulator.wording import (
+    MAX_GROUPS,
+    grouped,
+    last_matches,
+    named,
+    notes_at,
+    problem,
+)
+
+#: The digests of one moment.
+_Row = dict[Member, Digest]
+_STEP = (events.BEFORE_STEP, events.AFTER_STEP)
+
+
+def _differs(row: _Row) -> bool:
+    return len({digest.checksums for digest in row.values()}) > 1
+
+
+def _any(row: _Row) -> Digest:
+    return next(iter(row.values()))
+
+
+def _rows(wrapped: Wrapped, members: Sequence[Member]) -> list[_Row]:
+    """The moments that all have reached, in order."""
+    rows: dict[tuple[str, int], _Row] = {}
+    steps = Counter[Member]()
+    for member in members:
+        for event in member.events:
+            if isinstance(event, Digest) and event.replica == wrapped.replica:
+                rows.setdefault((event.moment, event.number), {})[member] = event
+                steps[member] += event.moment == events.AFTER_STEP
+    # If a rank has skipped a step, to agree after as many steps is not to agree at one time.
+    is_in_step = len(set(steps.values())) == 1
+    return [
+        row
+        for (moment, _), row in rows.items()
+        if len(row) == len(members) and (is_in_step or moment not in _STEP or _differs(row))
+    ]
+
+
+def _parting(rows: Sequence[_Row], *, has_trained: bool) -> _Row | None:
+    """Replicas that meet again are taken to be averaged on purpose, as in local SGD."""
+    start = next((index for index, row in enumerate(rows) if _differs(row)), None)
+    if start is None or not all(map(_differs, rows[start:])):
+        return None
+    if _any(rows[start]).moment == events.END and (start > 1 or not has_trained):
+        return None  # After training, one rank may well load other weights to evaluate them.
+    return rows[start]
+
+
+def _message(wrapped: Wrapped, row: _Row) -> str:
+    columns = zip(*(digest.checksums for digest in row.values()), strict=False)
+    names = [name for name, sums in zip(wrapped.names, columns, strict=False) if len(set(sums)) > 1]
+    what = f"`{names[0]}`" if names else "the list of parameters"
+    what += " and other parameters differ" if len(names) > 1 else " differs"
+    digest = _any(row)
+    when = {
+        events.BACKWARD: f"at backward pass {digest.number}",
+        events.BEFORE_STEP: f"before step {digest.number}",
+        events.AFTER_STEP: f"after step {digest.number}",
+        events.END: "at the end",
+    }[digest.moment]
+    message = f"The DDP replicas drift apart: {what} between {named(row)} {when}"
+    if digest.moment == events.AFTER_STEP and not any(each.is_averaged for each in row.values()):
+        return f"{message}, whose gradients DDP did not average"
+    return message
+
+
+def _describe(wrapped: Wrapped, row: _Row) -> Problem:
+    sides = grouped(row, lambda member: row[member].checksums)
+    notes = [*notes_at(wrapped.site, "The model is wrapped here")]
+    for index, side in enumerate(sides[:MAX_GROUPS]):
+        values = "one set of values" if index == 0 else "other values"
+        notes += notes_at(row[side[0]].site, named(side, f"has {values} here"))
+    site = _any(row).site if _any(row).moment != events.END else wrapped.site
+    return problem("replica-drift", _message(wrapped, row), site, notes, last_matches(row))
+
+
+def problems(world: Sequence[Member]) -> Iterator[Problem]:
+    told = [(member, event) for member in world for event in member.events]
+    excused = {event.replica for _, event in told if isinstance(event, Excused)}
+    has_trained = any(isinstance(event, Trains) for _, event in told)
+    made = [(member, event) for member, event in told if isinstance(event, Wrapped)]
+    for copies in grouped(made, lambda each: each[1].replica):
+        wrapped = copies[0][1]
+        if wrapped.replica not in excused:
+            rows = _rows(wrapped, [member for member, _ in copies])
+            if row := _parting(rows, has_trained=has_trained):
+                yield _describe(wrapped, row)
