@@ -1,13 +1,15 @@
 """Shows a script a node with GPUs, while torch does all the work on the CPU."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from codedag_lint.simulator.cluster import features, moving, parallel, runtime
+import torch
+
+from codedag_lint.simulator.cluster import events, features, moving, parallel, runtime
 from codedag_lint.simulator.cluster.node import VISIBLE, device_of, node
 from codedag_lint.simulator.internals import disguise
 
-__all__ = ["current_device", "device_of", "pretend"]
+__all__ = ["communicates", "current_device", "device_of", "pretend"]
 
 
 def pretend(devices: int, chosen: Callable[[int, str], None]) -> None:
@@ -23,6 +25,13 @@ def pretend(devices: int, chosen: Callable[[int, str], None]) -> None:
         disguise.hide_accelerators()
         for part in (runtime, moving, features, parallel):
             part.install()
+
+
+def communicates(tensors: Iterable[torch.Tensor]) -> None:
+    """Call it with the tensors of each collective."""
+    for index in {device_of(tensor) for tensor in tensors}:
+        if index is not None:
+            node.claim(index, events.COLLECTIVE)
 
 
 def current_device() -> int:
