@@ -16,6 +16,8 @@ class Rule:
     #: Off unless selected by its whole code, by its name or by `ALL`.
     opt_in: bool
     fixable: bool
+    #: Only `--simulate` finds it.
+    simulated: bool
     summary: str
     page: str
 
@@ -46,6 +48,7 @@ def _read_page(path: Path) -> Rule:
         severity=Severity(severity),
         opt_in="opt-in" in flags,
         fixable="fixable" in flags,
+        simulated="found by --simulate" in flags,
         summary=" ".join(summary.split()),
         page=page,
     )

@@ -15,7 +15,7 @@ __all__ = ["Options", "check_module"]
 
 @cache
 def _checks(codes: frozenset[str]) -> list[tuple[Rule, Check]]:
-    """Rules about the file itself have no module here: reading the file is their check."""
+    """Rules about the file itself have no module here, nor have those of the simulator."""
     named = [(rule, f"{__name__}.{rule.name.replace('-', '_')}") for rule in all_rules()]
     return [
         (rule, import_module(name).check)

@@ -11,7 +11,7 @@ from codedag_lint.catalog.finding import Edit, Finding, Position
 from codedag_lint.catalog.rules import rule
 
 # A code of any tool, or a rule's name.
-_WORD = r"(?:[A-Z]+[0-9]+|[a-z]+(?:-[a-z]+)+)\b"
+_WORD = r"(?:[A-Z]+[0-9]+|[a-z][a-z0-9]*(?:-[a-z]+)+)\b"
 _TAIL = rf"(?i:noqa)(?:\s*:\s*(?P<words>{_WORD}(?:[,\s]+{_WORD})*)|(?![\w-]|\s*:))"
 _ON_LINE = re.compile(rf"#\s*{_TAIL}")
 _ON_FILE = re.compile(rf"#\s*(?i:codedag-lint|flake8)\s*:\s*{_TAIL}")

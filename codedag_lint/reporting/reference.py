@@ -23,6 +23,7 @@ def rule_table(rules: Iterable[Rule]) -> Iterator[str]:
     rows = []
     for rule in rules:
         traits = [rule.severity, *["fixable"] * rule.fixable, *["opt-in"] * rule.opt_in]
+        traits += ["--simulate"] * rule.simulated
         rows.append((rule.code, rule.name, ", ".join(traits), rule.summary))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

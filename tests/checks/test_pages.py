@@ -23,8 +23,11 @@ def test_page_has_every_part(rule):
     )
 
 
-@RULES
+@pytest.mark.parametrize(
+    "rule", [rule for rule in all_rules() if not rule.simulated], ids=lambda rule: rule.name
+)
 def test_examples(rule, lint):
+    """Those of the simulator's rules are run with its tests."""
     for example in examples(rule, "Accepted"):
         assert lint(example, "--select", rule.code) == []
     for example in examples(rule, "Flagged"):

@@ -16,5 +16,19 @@ def add(group: argparse._ArgumentGroup) -> None:
         "--max-steps", type=whole_number, metavar="N", help="stop after N optimizer steps"
     )
     group.add_argument(
-        "--timeout", type=amount, metavar="SECONDS", help="how long a rank may keep others waiting"
+        "--timeout",
+        type=amount,
+        metavar="SECONDS",
+        help="how long no rank may make a call (default: 300)",
+    )
+    group.add_argument(
+        "--rank", type=int, metavar="R", help="the rank that --backend fake plays (default: 0)"
+    )
+    group.add_argument(
+        "--launcher", choices=("torchrun", "slurm"), help="whose variables the ranks are given"
+    )
+    group.add_argument(
+        "--distinct-hash-seeds",
+        action="store_true",
+        help="start each rank as a new interpreter, with its own order of sets",
     )

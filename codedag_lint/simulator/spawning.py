@@ -1,0 +1,146 @@
+"""Scripts that start their own ranks, with `mp.spawn` or `Process`.
+
+Such a script is run once, as its launcher. Its children become the ranks.
+"""
+
+import atexit
+import logging
+import multiprocessing.context
+import multiprocessing.popen_fork
+import multiprocessing.spawn
+import multiprocessing.util
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from multiprocessing.process import BaseProcess
+from typing import Any, NoReturn
+
+from codedag_lint.simulator import internals, life, rank
+from codedag_lint.simulator.handles import Flight
+from codedag_lint.simulator.job import Job
+from codedag_lint.simulator.messages import Launched, Reaped
+from codedag_lint.simulator.sites import is_users
+
+_SPAWN_MAIN = re.compile(r"spawn_main\(tracker_fd=(\d+), pipe_handle=(\d+)\)")
+
+
+def _loggers() -> Iterator[logging.Logger]:
+    yield logging.root
+    yield from (
+        each for each in logging.root.manager.loggerDict.values() if type(each) is logging.Logger
+    )
+
+
+class Spawning:
+    def __init__(self, flight: Flight, job: Job, prelude: Callable[[int], str]) -> None:
+        """`prelude(rank)` is the code that makes a new interpreter that rank."""
+        self._flight = flight
+        self._job = job
+        self._prelude = prelude
+        self._ordinals = count()
+        self._starting: int | None = None
+        self._handlers = {handler for logger in _loggers() for handler in logger.handlers}
+        #: The process that the host started, if this is or descends from a node's first.
+        self.launcher: int | None = None
+
+    def install(self) -> None:
+        process: Any = BaseProcess
+        popen: Any = multiprocessing.popen_fork.Popen
+        context: Any = multiprocessing.context
+        util: Any = multiprocessing.util
+        start, bootstrap, poll = process.start, process._bootstrap, popen.poll
+        spawnv = util.spawnv_passfds
+
+        def started(child: Any) -> None:
+            self._start(child, by_user=is_users(sys._getframe(1).f_code.co_filename))
+            try:
+                start(child)
+            finally:
+                self._starting = None
+
+        def bootstrapped(child: Any, *values: Any, **options: Any) -> Any:
+            is_rank = self._enter(child)
+            code = bootstrap(child, *values, **options)
+            if is_rank or self._flight.link.is_connected:
+                life.say_goodbye(self._flight)
+            return code
+
+        def polled(child: Any, *values: Any) -> Any:
+            known, code = child.returncode, poll(child, *values)
+            if known is None and code is not None and self.launcher == os.getpid():
+                self._flight.link.tell(Reaped(child.pid, code))
+            return code
+
+        process.start, process._bootstrap, popen.poll = started, bootstrapped, polled
+        util.spawnv_passfds = lambda path, words, fds: self._spawn(spawnv, path, words, fds)
+        # A fork server's children would know nothing of the simulation.
+        context.ForkServerProcess._Popen = staticmethod(context.SpawnProcess._Popen)
+
+    def _start(self, child: Any, *, by_user: bool) -> None:
+        link = self._flight.link
+        if self.launcher != os.getpid() or link.has_called:
+            return
+        link.tell(Launched())
+        if internals.is_spawn_target(child._target):
+            self._starting = child._codedag_rank = link.origin + child._args[1]
+        elif by_user:
+            self._starting = child._codedag_rank = link.origin + next(self._ordinals)
+
+    def _enter(self, child: Any) -> bool:
+        number: int | None = getattr(child, "_codedag_rank", None)
+        if number is None:
+            return False
+        flight = self._flight
+        flight.link.connect(number)
+        life.line_buffer()
+        if number < self._job.cluster.ranks:
+            rank.renumber(self._job.cluster, flight.link.origin, number)
+        if internals.is_spawn_target(child._target):
+            child._args = (life.telling_failure(flight)(child._args[0]), *child._args[1:])
+        else:
+            child.run = life.telling_failure(flight)(child.run)
+        return True
+
+    def _spawn(self, spawnv: Any, path: str, words: Sequence[Any], fds: Sequence[int]) -> Any:
+        asked = _SPAWN_MAIN.search(" ".join(map(os.fsdecode, words)))
+        if not asked or self.launcher != os.getpid() or self._flight.link.has_called:
+            return spawnv(path, words, fds)
+        number = self._flight.link.origin if self._starting is None else self._starting
+        if self._job.distinct_hash_seeds:
+            with rank.hash_seed(number):
+                code = f"{self._prelude(number)}\n{words[-2]}"
+                return spawnv(path, [*words[:-2], code, words[-1]], fds)
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        return os.fork() or self._pass_for_new(number, int(asked[1]), int(asked[2]))
+
+    def _pass_for_new(self, number: int, tracker: int, pipe: int) -> NoReturn:
+        """A fork that forgets the user's modules, to import them again as a spawned child does."""
+        code = 1
+        try:
+            atexit._clear()
+            atexit.register(logging.shutdown)
+            self._forget()
+            rank.reseed(number)
+            sys.argv = ["-c", "--multiprocessing-fork"]
+            multiprocessing.spawn.spawn_main(pipe, tracker_fd=tracker)
+        except BaseException as error:
+            code = life.exit_code(error)
+        finally:
+            life.leave(None, code)
+
+    def _forget(self) -> None:
+        for name, module in list(sys.modules.items()):
+            filename = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(filename, str) and os.path.isabs(filename) and is_users(filename):
+                del sys.modules[name]
+        sys.modules["__main__"] = type(sys)("__main__")
+        for logger in _loggers():
+            logger.handlers = [
+                handler
+                for handler in logger.handlers
+                if handler in self._handlers or logger.name.startswith("torch")
+            ]
+        multiprocessing.set_start_method(None, force=True)
