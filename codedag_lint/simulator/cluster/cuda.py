@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import torch
 
-from codedag_lint.simulator.cluster import events, features, moving, parallel, runtime
+from codedag_lint.simulator.cluster import binding, events, features, moving, parallel, runtime
 from codedag_lint.simulator.cluster.node import VISIBLE, device_of, node
 from codedag_lint.simulator.internals import disguise
 
@@ -23,7 +23,7 @@ def pretend(devices: int, chosen: Callable[[int, str], None]) -> None:
     if is_first:
         os.environ.pop(VISIBLE, None)  # It speaks of this machine, and not of the cluster.
         disguise.hide_accelerators()
-        for part in (runtime, moving, features, parallel):
+        for part in (runtime, moving, features, parallel, binding):
             part.install()
 
 

@@ -9,6 +9,8 @@ SET_DEVICE = "set_device"
 DATA = "data"
 #: A DDP model is on it, and so are its collectives.
 MODEL = "model"
+#: It is the `device_id` of a group.
+BOUND = "bound"
 #: A tensor on it is passed to a collective.
 COLLECTIVE = "collective"
 #: It is the current device, to which NCCL's object collectives copy their pickles.

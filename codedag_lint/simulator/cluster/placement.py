@@ -20,11 +20,12 @@ from codedag_lint.simulator.wording import (
     problem,
 )
 
-_BINDING = (events.MODEL, events.COLLECTIVE, events.OBJECTS)
+_BINDING = (events.MODEL, events.COLLECTIVE, events.BOUND)
 _VERBS = {
     events.SET_DEVICE: "selects {} here",
     events.DATA: "puts data on {} here",
     events.MODEL: "has a DDP model on {}",
+    events.BOUND: "binds a group to {} here",
     events.COLLECTIVE: "communicates from {} here",
     events.OBJECTS: "sends objects through the current device, {}, here",
     events.HIDDEN: "asks for {} here",
@@ -46,7 +47,8 @@ def _devices(member: Member, *ways: str) -> set[int]:
 
 def _homes(member: Member) -> set[int]:
     """A rank may put the odd tensor anywhere, but it must communicate from a GPU of its own."""
-    if bound := _devices(member, *_BINDING):
+    objects = () if _devices(member, events.BOUND) else (events.OBJECTS,)
+    if bound := _devices(member, *_BINDING, *objects):
         return bound
     used = _devices(member, events.DATA) or _devices(member, events.SET_DEVICE)
     return used if len(used) == 1 else set()

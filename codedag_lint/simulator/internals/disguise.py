@@ -28,6 +28,7 @@ NEEDED = {
         "overrides._pop_mode",
         "overrides._push_mode",
     ),
+    "torch.distributed.distributed_c10d": ("_get_object_coll_device",),
     "torch.nn.parallel": ("DistributedDataParallel._passing_sync_batchnorm_handle",),
     "torch.utils._device": ("DeviceContext", "_device_constructors"),
     "torch.utils._pytree": ("tree_leaves", "tree_map_only"),
@@ -103,6 +104,11 @@ def allow_sync_batch_norm() -> None:
     _module("nn.parallel").DistributedDataParallel._passing_sync_batchnorm_handle = (
         lambda _self, _module: None
     )
+
+
+def object_device() -> tuple[object, str]:
+    """The owner and name of the function that each object collective asks for its device."""
+    return _module("distributed.distributed_c10d"), "_get_object_coll_device"
 
 
 def loader_iterator() -> Any:
