@@ -23,6 +23,8 @@ from codedag_lint.simulator.cluster.patching import Function, sees_gpus, two_fac
 from codedag_lint.simulator.internals import disguise
 
 _DEVICE = torch.device
+#: The lengths that these return beside the data stay on the CPU.
+_PACKING = disguise.packing_functions()
 _thread = threading.local()
 
 
@@ -64,7 +66,16 @@ class _Following(TorchFunctionMode):
         self, func: Function, types: object, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        return _labelled(func(*args, **kwargs), args, kwargs)
+        result = func(*args, **kwargs)
+        _labelled(result[0] if func in _PACKING else result, args, kwargs)
+        return result
+
+
+def _run_scripted(function: Function, *values: Any, **options: Any) -> Any:
+    def on_host(value: object) -> object:
+        return _DEVICE("cpu") if isinstance(value, _DEVICE) and value.type == "cuda" else value
+
+    return carry(function, *map(on_host, values), **{k: on_host(v) for k, v in options.items()})
 
 
 def seen_on(tensor: torch.Tensor) -> int | None:
@@ -93,7 +104,7 @@ def _disguise_tensors() -> None:
     two_faced(torch.Tensor, "get_device", lambda it: -1 if (i := seen_on(it)) is None else i)
     # TorchScript's calls do not pass through a mode.
     for scripted in (torch.jit.ScriptFunction, torch.ScriptMethod):
-        wrap(scripted, "__call__")(carry)
+        wrap(scripted, "__call__")(_run_scripted)
 
     @wrap(torch.Tensor, "__deepcopy__")
     def deep_copy(original: Function, tensor: torch.Tensor, memo: Any) -> Any:

@@ -125,6 +125,10 @@ def _cuda(tensor: Any, device: object = None, non_blocking: bool = False, **opti
     return move(tensor, node.gpu(device) if index is None else index, **options)
 
 
+def _type_name(kind: object) -> str:
+    return f"{kind.__module__}.{kind.__name__}" if isinstance(kind, type) else str(kind)
+
+
 def _legacy_type(name: str) -> Any:
     """Such as `torch.cuda.FloatTensor`."""
     on_host = getattr(torch, name)
@@ -150,7 +154,7 @@ def _install_methods() -> None:
         if dtype is None:
             name = kind(self)
             return name if device_of(self) is None else name.replace("torch.", "torch.cuda.")
-        name = f"{dtype.__module__}.{dtype.__name__}" if isinstance(dtype, type) else str(dtype)
+        name = _type_name(dtype)
         if name.startswith("torch.cuda."):
             return _cuda(kind(self, name.replace("cuda.", "")))
         converted = kind(self, dtype, *values, **options)
@@ -210,6 +214,13 @@ def _install_factories() -> None:
         return device if (index := node.index_of(device)) is None else _DEVICE("cuda", index)
 
     two_faced(torch, "get_default_device", default_device)
+
+    @wrap(torch, "set_default_tensor_type")
+    def default_type(original: Function, kind: Any) -> None:
+        name = _type_name(kind)
+        original(name.replace("cuda.", ""))
+        if "cuda." in name or disguise.default_device() == _DEVICE("cuda"):
+            torch.set_default_device("cuda" if "cuda." in name else None)
 
 
 def _install_devices() -> None:

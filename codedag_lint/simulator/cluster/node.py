@@ -109,7 +109,7 @@ def storage_of(tensor: torch.Tensor) -> Any:
     """None where it has none that holds data. Call it with overrides off."""
     with suppress(RuntimeError):
         if not tensor.is_meta:
-            return (tensor._values() if tensor.is_sparse else tensor).untyped_storage()
+            return (disguise.sparse_values(tensor) if tensor.is_sparse else tensor).untyped_storage()
     return None
 
 

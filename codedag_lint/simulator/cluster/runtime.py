@@ -10,6 +10,7 @@ import torch
 
 from codedag_lint.simulator.cluster.node import device_of, node
 from codedag_lint.simulator.cluster.patching import Function, returning, stand_in, two_faced
+from codedag_lint.simulator.internals import disguise
 
 _DEVICE = torch.device
 _NAME = "Simulated GPU"
@@ -62,6 +63,16 @@ class Stream:
 
     __exit__ = wait_event = wait_stream = synchronize = returning(None)
     query = returning(True)
+
+
+class ProcessGroupNCCL:
+    """For a build without it. Scripts name it to tune their groups."""
+
+    class Options(SimpleNamespace):
+        def __init__(self, is_high_priority_stream: bool = False) -> None:
+            super().__init__(
+                is_high_priority_stream=is_high_priority_stream, config=SimpleNamespace()
+            )
 
 
 class _OnDevice:
@@ -180,9 +191,12 @@ def install() -> None:
     cuda.cudart = returning(
         SimpleNamespace(cudaProfilerStart=returning(0), cudaProfilerStop=returning(0))
     )
-    cuda.memory._record_memory_history = cuda.memory._dump_snapshot = returning(None)
+    disguise.forget_memory_history()
     if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
         cuda.nccl.version = returning((2, 27, 0))
+        two_faced(torch.backends.cudnn, "is_available", returning(True))
+        two_faced(torch.backends.cudnn, "version", returning(91000))
+    vars(torch.distributed).setdefault("ProcessGroupNCCL", ProcessGroupNCCL)
     stand_in(cuda, "CUDAGraph", _no_graphs)
     for name, double in (("Event", Event), ("Stream", Stream)):
         stand_in(torch, name, _either(double, getattr(torch, name)))

@@ -23,6 +23,8 @@ NEEDED = {
         "_C._len_torch_function_stack",
         "_C._nn._parse_to",
         "_C.DisableTorchFunction",
+        "_pack_padded_sequence",
+        "_pad_packed_sequence",
         "jit._builtins._register_builtin",
         "overrides._get_current_function_mode_stack",
         "overrides._pop_mode",
@@ -89,6 +91,21 @@ def default_device_factories() -> set[Any]:
 def default_device() -> torch.device | None:
     modes = reversed(_module("overrides")._get_current_function_mode_stack())
     return next((mode.device for mode in modes if isinstance(mode, default_device_mode())), None)
+
+
+def packing_functions() -> tuple[object, ...]:
+    return torch._pack_padded_sequence, torch._pad_packed_sequence
+
+
+def forget_memory_history() -> None:
+    """The allocator's history is private, but tutorials record it."""
+    memory: Any = torch.cuda.memory
+    memory._record_memory_history = memory._dump_snapshot = lambda *_values, **_options: None
+
+
+def sparse_values(tensor: torch.Tensor) -> torch.Tensor:
+    """Unlike `values`, it works before the tensor is coalesced."""
+    return tensor._values()
 
 
 def leaves(tree: object) -> Iterable[Any]:
