@@ -46,7 +46,7 @@ def _waiting(side: Sequence[Waiter]) -> str:
     awaited = {rank for each in side for rank in each.awaited}
     is_any = call.operation == "recv" and call.root is None
     whom = " for any rank" if is_any else f" for {named(awaited)}" if awaited else ""
-    tag = f" with tag {call.tag}" if call.tag and call.operation in ("send", "recv") else ""
+    tag = f" with tag {call.tag}" if call.tag and call.is_p2p else ""
     world = f" of a world of {len(call.group.members)}" if call.operation == INIT else ""
     return f"{who} in {called(call)}{tag}{world}{whom}"
 

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from codedag_lint.simulator.cluster import training
 from codedag_lint.simulator.cluster.training import Enough
-from codedag_lint.simulator.handles import Flight
+from codedag_lint.simulator.flight import Flight
 from codedag_lint.simulator.messages import Ended
 from codedag_lint.simulator.sites import origin_of
 from codedag_lint.tracing.scripts import own_traceback
@@ -41,6 +41,8 @@ def telling_failure(flight: Flight) -> Iterator[None]:
         yield
         training.finish()
     except BaseException as error:
+        if isinstance(error, SystemExit) and not error.code:
+            training.finish()
         flight.link.tell(_ending(error))
         if isinstance(error, Enough):
             raise SystemExit from None

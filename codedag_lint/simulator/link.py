@@ -28,16 +28,17 @@ from codedag_lint.simulator.table import NotYet, Table
 
 def _company() -> Company:
     """A library's daemon, such as a progress bar's, makes no collective calls."""
-    others = [thread for thread in threading.enumerate() if thread != threading.current_thread()]
-    if not others:
-        return Company.NONE
-    if not all(thread.daemon for thread in others):
-        return Company.THREADS
-    frames = sys._current_frames()
-    stacks = (traceback.walk_stack(frames[t.ident]) for t in others if t.ident in frames)
-    if any(is_users(frame.f_code.co_filename) for stack in stacks for frame, _ in stack):
-        return Company.DAEMONS
-    return Company.NONE
+    company = Company.NONE
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread() and thread.ident:
+            frame = sys._current_frames().get(thread.ident)
+            stack = traceback.walk_stack(frame) if frame else ()
+            is_in_script = any(is_users(each.f_code.co_filename) for each, _ in stack)
+            if is_in_script and not thread.daemon:
+                return Company.PEERS
+            if is_in_script or not thread.daemon:
+                company = Company.HELPERS
+    return company
 
 
 class Link:
@@ -97,13 +98,13 @@ class Link:
         self.tell(Ask(number, address, method, arguments))
         return number
 
-    def wait(self, number: int, site: Site, *, soft: bool = False) -> Sequence[Result]:
+    def wait(self, number: int, site: Site, *, soft: bool = False) -> Reply:
         self.tell(Wait(number, site, _company(), soft))
-        return self._reply(number).results
+        return self._reply(number)
 
-    def poll(self, number: int) -> Sequence[Result]:
+    def poll(self, number: int) -> Reply:
         self.tell(Poll(number))
-        return self._reply(number).results
+        return self._reply(number)
 
     def _reply(self, number: int) -> Reply:
         """One thread at a time reads, and hands the others their replies."""
@@ -155,8 +156,8 @@ class Echo(Link):
         self._results[number] = Result(number, value)
         return number
 
-    def wait(self, number: int, site: Site, *, soft: bool = False) -> Sequence[Result]:
+    def wait(self, number: int, site: Site, *, soft: bool = False) -> Reply:
         return self.poll(number)
 
-    def poll(self, number: int) -> Sequence[Result]:
-        return [self._results.pop(number)]
+    def poll(self, number: int) -> Reply:
+        return Reply(number, [self._results.pop(number)])

@@ -35,7 +35,7 @@ class Board:
 
     def post(self, posted: Posted) -> None:
         call = posted.member.open[posted.number] = posted.call
-        if call.operation in ("send", "recv"):
+        if call.is_p2p:
             self._exchange(posted)
         elif call.operation != INIT or self._claim(posted):
             self._collect(posted)
@@ -63,7 +63,7 @@ class Board:
         if isinstance(call, str):
             return []
         members = call.group.members
-        if call.operation in ("send", "recv"):
+        if call.is_p2p:
             others = [rank for position, rank in enumerate(members) if position != call.position]
             return others if call.root is None else [members[call.root]]
         queues = self._queues.get(call.group, [])
@@ -113,7 +113,7 @@ class Board:
                 return row[sources[0][0]].data[sources[0][1]]
             if sources not in folded:
                 parts = [row[rank].data[given] for rank, given in sources]
-                folded[sources] = tensors.fold(parts, call.takes[index], call.reduce_op)
+                folded[sources] = tensors.fold(parts, call.takes[index].dtype, call.reduce_op)
             return folded[sources]
 
         for member, number, call, _ in row:

@@ -59,6 +59,10 @@ class Member:
         return self.gone_at is None
 
     @property
+    def has_spoken(self) -> bool:
+        return self.last_call is not None or self.has_asked
+
+    @property
     def is_launcher(self) -> bool:
         return self.has_launched and self.last_call is None
 

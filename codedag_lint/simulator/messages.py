@@ -1,7 +1,7 @@
 """What a rank and the host tell each other. Nothing here needs torch."""
 
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from math import prod
 from typing import Any, NamedTuple
 
@@ -65,14 +65,22 @@ class Call(NamedTuple):
     reduce_op: str | None = None
     #: For `init_process_group`, the port at which the ranks meet.
     tag: int = 0
+    #: The script asked for NCCL, which runs a group's calls in order on one stream.
+    on_stream: bool = False
+
+    @property
+    def is_p2p(self) -> bool:
+        return self.operation in ("send", "recv")
 
 
-class Company(Enum):
+class Company(IntEnum):
     """The other threads of a waiting rank, which might yet make a call."""
 
     NONE = auto()
-    DAEMONS = auto()
-    THREADS = auto()
+    #: Daemons in the user's code, and the workers of a pool.
+    HELPERS = auto()
+    #: Threads in the user's code that the rank will not end without.
+    PEERS = auto()
 
 
 # From a rank to the host.
@@ -166,3 +174,5 @@ class Reply(NamedTuple):
 
     number: int
     results: Sequence[Result]
+    #: The call has met its like.
+    is_over: bool = True

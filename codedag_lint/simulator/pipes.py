@@ -9,7 +9,6 @@ import pickle
 import signal
 import struct
 import sys
-from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 #: Makes a process write its stack. By default it is ignored, so it is safe to send to any.
@@ -18,20 +17,42 @@ _ID = struct.Struct("q")
 
 
 class Channel:
+    """Passes pickles. As their file, it lets large data go between memory and pipe uncopied."""
+
     def __init__(self, reading: int, writing: int) -> None:
-        self.reader = Connection(reading, writable=False)
-        self._writer = Connection(writing, readable=False)
+        self.reading = reading
+        self._writing = writing
 
     def send(self, message: object) -> None:
-        self._writer.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        pickle.dump(message, self, pickle.HIGHEST_PROTOCOL)
 
     def receive(self) -> Any:
-        """Raises EOFError or OSError if the other side has gone."""
-        return pickle.loads(self.reader.recv_bytes())
+        """Raises EOFError if the other side has gone."""
+        return pickle.load(self)
 
     def close(self) -> None:
-        self.reader.close()
-        self._writer.close()
+        os.close(self.reading)
+        os.close(self._writing)
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(self._writing, rest) :]
+
+    def readinto(self, buffer: bytearray) -> int:
+        rest = memoryview(buffer)
+        while rest:
+            if not (count := os.readv(self.reading, [rest])):
+                raise EOFError
+            rest = rest[count:]
+        return len(buffer)
+
+    def read(self, count: int) -> bytes:
+        self.readinto(buffer := bytearray(count))
+        return bytes(buffer)
+
+    def readline(self) -> bytes:
+        raise pickle.UnpicklingError("Only the first protocols of pickle have lines.")
 
 
 class Caller(NamedTuple):

@@ -18,7 +18,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, NoReturn
 
 from codedag_lint.simulator import internals, life, rank
-from codedag_lint.simulator.handles import Flight
+from codedag_lint.simulator.flight import Flight
 from codedag_lint.simulator.job import Job
 from codedag_lint.simulator.messages import Launched, Reaped
 from codedag_lint.simulator.sites import is_users

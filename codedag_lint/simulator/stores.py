@@ -29,7 +29,8 @@ class TCPStore(dist.Store):
     def _do(self, method: str, *arguments: object, soft: bool = False) -> Any:
         # One machine has many names, so the port alone tells the stores apart.
         number = self.link.ask(str(self.port), method, *arguments)
-        results = self.link.wait(number, here()._replace(api=f"Store.{method}"), soft=soft)
+        site = here()._replace(api=f"Store.{method}")
+        results = self.link.wait(number, site, soft=soft).results
         if not results:
             raise dist.DistStoreError(f"wait timeout, keys: {arguments[0]}")
         if isinstance(results[0].data, ValueError):

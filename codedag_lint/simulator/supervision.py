@@ -22,8 +22,12 @@ _TICK = 0.05
 _GRACE = 5.0
 #: How long every process must have slept for the run to count as idle.
 _IDLE = 2.0
-#: How long the daemon threads of waiting ranks get to make a call.
-_DAEMONS = 5.0
+#: How long the other threads of waiting ranks may sleep before they make a call.
+_PATIENCE = {Company.HELPERS: 4.0, Company.PEERS: 30.0}
+#: How long helper threads may work, or poll, before they do.
+_BUSY_HELPERS = 60.0
+#: How long the first rank waits for its own children to join it, if they keep busy.
+_CHILDREN = 15.0
 #: Beyond the timeout, for ranks that are still starting or importing a library.
 _LOADING = 120.0
 
@@ -134,7 +138,8 @@ class Supervisor:
                 processes.end(root.pid for root in self._roots[1:])
         if self.is_launcher or not self._unstarted or first.has_failed or self._fault_at:
             return
-        has_begun = (first.last_call or first.open) and not first.has_launched
+        waited = max((time.monotonic() - since for _, since in first.waits), default=0)
+        has_begun = first.has_spoken and (not first.has_launched or waited > _CHILDREN)
         has_finished = first.ended and not any(member.is_live for member in self.members)
         if has_begun or has_finished or self._is_idle():
             self._start(self._unstarted)
@@ -174,10 +179,12 @@ class Supervisor:
             return False
         if gathering and free and not self._is_idle():  # A launcher may have more to start.
             return False
-        company = {wait.company for member in waiting for wait, _ in member.waits}
-        if Company.THREADS in company:
-            return is_late or self._fault_at is not None
-        return Company.DAEMONS not in company or quiet > _DAEMONS or is_late
+        company = max(wait.company for member in waiting for wait, _ in member.waits)
+        if company is Company.NONE or is_late or self._fault_at:
+            return True
+        if company is Company.HELPERS and quiet > _BUSY_HELPERS:
+            return True
+        return self._is_idle() and quiet > _PATIENCE[company]
 
     def _unstick(self, live: list[Member]) -> bool:
         for member in sorted(live, key=lambda member: member.label):

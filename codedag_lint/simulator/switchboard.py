@@ -63,11 +63,11 @@ class Switchboard:
             self._selector.register(source, selectors.EVENT_READ)
         member = self.members.setdefault(caller.pid, Member(caller.pid, 0, None))
         self._channels[member] = caller.channel
-        self._selector.register(caller.channel.reader, selectors.EVENT_READ, member)
+        self._selector.register(caller.channel.reading, selectors.EVENT_READ, member)
 
     def hang_up(self, member: Member) -> None:
         if channel := self._channels.pop(member, None):
-            self._selector.unregister(channel.reader)
+            self._selector.unregister(channel.reading)
             channel.close()
         member.gone_at = member.gone_at or time.monotonic()
         member.waits.clear()
@@ -75,7 +75,7 @@ class Switchboard:
     def _hear(self, member: Member) -> None:
         try:
             message = self._channels[member].receive()
-        except (EOFError, OSError):
+        except EOFError:
             self.hang_up(member)
             return
         now = time.monotonic()
@@ -120,7 +120,8 @@ class Switchboard:
 
     def _reply(self, member: Member, number: int) -> None:
         with suppress(OSError):  # It has died, as the next turn will show.
-            self._channels[member].send(Reply(number, matching.take(member, number)))
+            results = matching.take(member, number)
+            self._channels[member].send(Reply(number, results, number not in member.open))
 
     def answer(self, member: Member, wait: Wait) -> None:
         """With the result, if there is one."""

@@ -1,14 +1,16 @@
 """Tensors as bytes, and the arithmetic of reductions."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import pairwise
 
 import torch
 
 from codedag_lint.simulator.messages import Spec
 
-_FOLDS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
+Extent = tuple[int, int]
+
+_FOLDS: dict[str, Callable[..., torch.Tensor]] = {
     "SUM": torch.add,
     "AVG": torch.add,
     "PREMUL_SUM": torch.add,
@@ -19,7 +21,6 @@ _FOLDS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "BOR": torch.bitwise_or,
     "BXOR": torch.bitwise_xor,
 }
-REDUCE_OPS = frozenset(_FOLDS)
 
 
 def spec_of(tensor: torch.Tensor) -> Spec:
@@ -51,7 +52,7 @@ def fill(tensor: torch.Tensor, pieces: Sequence[bytearray]) -> None:
             tensor.data.copy_(value)
 
 
-def extent(tensor: torch.Tensor) -> tuple[int, int]:
+def extent(tensor: torch.Tensor) -> Extent:
     """The addresses that are surely the tensor's: all of a contiguous one, else its first."""
     if tensor.is_sparse or not tensor.numel():
         return 0, 0
@@ -59,19 +60,32 @@ def extent(tensor: torch.Tensor) -> tuple[int, int]:
     return tensor.data_ptr(), tensor.data_ptr() + count * tensor.element_size()
 
 
-def any_overlap(tensors: Sequence[torch.Tensor]) -> bool:
-    return any(second[0] < first[1] for first, second in pairwise(sorted(map(extent, tensors))))
+def any_overlap(extents: Iterable[Extent]) -> bool:
+    return any(second[0] < first[1] for first, second in pairwise(sorted(extents)))
 
 
-def fold(pieces: Sequence[bytearray], spec: Spec, reduce_op: str) -> bytearray:
-    if not spec.size:
-        return bytearray()
-    dtype = getattr(torch, spec.dtype)
-    parts = (torch.frombuffer(piece, dtype=dtype) for piece in pieces)
-    if dtype.is_floating_point and spec.itemsize == 1:  # The CPU has no arithmetic in float8.
-        parts = (part.float() for part in parts)
-    total = reduce(_FOLDS[reduce_op], parts)
+def fold(pieces: Sequence[bytearray], dtype_name: str, reduce_op: str) -> bytearray:
+    """In the order of the ranks."""
+    result = bytearray(pieces[0])
+    if not result:
+        return result
+    dtype = getattr(torch, dtype_name)
+    first, *others = (torch.frombuffer(piece, dtype=dtype) for piece in (result, *pieces[1:]))
+    is_float8 = dtype.is_floating_point and dtype.itemsize == 1  # The CPU cannot compute in it.
+    total = first.float() if is_float8 else first
+    for other in others:
+        _FOLDS[reduce_op](total, other.to(total.dtype), out=total)
     if reduce_op == "AVG":
         exact = dtype.is_floating_point or dtype.is_complex
-        total = total.div(len(pieces), rounding_mode=None if exact else "trunc")
-    return to_bytes(total.to(dtype))
+        total.div_(len(pieces), rounding_mode=None if exact else "trunc")
+    first.copy_(total)
+    return result
+
+
+@cache
+def can_fold(dtype_name: str, reduce_op: str) -> bool:
+    try:
+        fold([bytearray(16)] * 2, dtype_name, reduce_op)
+    except (KeyError, RuntimeError):
+        return False
+    return True

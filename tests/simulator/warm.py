@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import traceback
+import weakref
 
 from codedag_lint.cli.main import main
 from codedag_lint.simulator import launching
@@ -46,6 +47,7 @@ def launch(job, *, stdout):
     def host():
         os.dup2(stdout or 1, 1)
         gc.enable()
+        weakref.finalize._registry.clear()  # They would remove the folders of the command.
         job()
 
     return in_fork(host)

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from codedag_lint.simulator.handles import Flight
+from codedag_lint.simulator.flight import Flight
 from codedag_lint.simulator.messages import INIT, NEW_GROUP, Call, Group, Made
 from codedag_lint.simulator.sites import here
 from codedag_lint.simulator.stores import TCPStore
@@ -45,9 +45,9 @@ def replace(name: str, value: object) -> None:
     """Replaces a public name wherever torch.distributed has imported it."""
     original = getattr(dist, name, None)
     for module_name, module in list(sys.modules.items()):
-        if module_name.startswith("torch.distributed") and original is not None:
-            if vars(module).get(name) is original:
-                setattr(module, name, value)
+        is_part = module_name.startswith("torch.distributed") and module is not None
+        if is_part and original is not None and vars(module).get(name) is original:
+            setattr(module, name, value)
 
 
 def _fake_backend(options: Any, _backend_options: object) -> Any:

@@ -7,7 +7,8 @@ import torch
 import torch.distributed as dist
 
 from codedag_lint.simulator import tensors
-from codedag_lint.simulator.handles import Batch, Flight, Output
+from codedag_lint.simulator.flight import Flight
+from codedag_lint.simulator.handles import Batch, Handle, Output
 from codedag_lint.simulator.internals import groups
 from codedag_lint.simulator.messages import Call, Spec
 from codedag_lint.simulator.sites import here
@@ -141,12 +142,9 @@ def _parts(name: str, values: Sequence[Any], named: Mapping[str, Any], call: Cal
     return _Parts()
 
 
-def _reduce_op(value: Any, flight: Flight) -> str:
+def _reduce_op(value: Any) -> str:
     kinds = dist.ReduceOp.RedOpType.__members__
-    name = next((name for name, kind in kinds.items() if int(kind) == value.op()), "UNKNOWN")
-    if name not in tensors.REDUCE_OPS:
-        flight.refuse(f"ReduceOp.{name}")
-    return name
+    return next((name for name, kind in kinds.items() if int(kind) == value.op()), "UNKNOWN")
 
 
 def _check(call: Call, parts: _Parts, backend: str) -> None:
@@ -158,7 +156,7 @@ def _check(call: Call, parts: _Parts, backend: str) -> None:
         _require(whole, f"Cannot use ReduceOp.{call.reduce_op} with non-integral dtype")
     if backend != "gloo":
         return
-    if call.operation in ("send", "recv"):
+    if call.is_p2p:
         buffers = [*parts.inputs, *(output.tensor for output in parts.outputs)]
         dense = all(tensor.is_contiguous() for tensor in buffers)
         _require(dense, "gloo's send and recv need a contiguous tensor.")
@@ -171,10 +169,10 @@ def _start(flight: Flight, name: str, values: Sequence[Any], named: Mapping[str,
     process_group = dist.ProcessGroup.unbox(named["process_group"])
     group, backend = groups.describe(process_group)
     root = next((named[key] for key in ("root_rank", "dst", "src") if key in named), None)
-    reduce_op = _reduce_op(named["reduce_op"], flight) if "reduce_op" in named else None
+    reduce_op = _reduce_op(named["reduce_op"]) if "reduce_op" in named else None
     call = Call(
         _OPERATIONS[name], group, process_group.rank(), here(),
-        root=root, reduce_op=reduce_op, tag=named.get("tag", 0),
+        root=root, reduce_op=reduce_op, tag=named.get("tag", 0), on_stream="nccl" in backend,
     )  # fmt: skip
     parts = _parts(name, values, named, call)
     inputs, outputs, takes = parts
@@ -185,6 +183,9 @@ def _start(flight: Flight, name: str, values: Sequence[Any], named: Mapping[str,
         takes = [tensors.spec_of(output.tensor) for output in outputs]
     call = call._replace(gives=tuple(map(tensors.spec_of, inputs)), takes=tuple(takes))
     _check(call, parts, backend)
+    for spec in call.gives:
+        if reduce_op and not tensors.can_fold(spec.dtype, reduce_op):
+            flight.refuse(f"ReduceOp.{reduce_op} of {spec.dtype}")
     return flight.start(call, inputs, list(outputs))
 
 
@@ -235,3 +236,4 @@ def install(flight: Flight) -> None:
             kernel = _kernel(flight, name, operator)
             library.impl(name, kernel, "BackendSelect", with_keyset=True)
     _coalesce(flight)
+    Handle._source_rank = Handle.source_rank  # type: ignore[method-assign]
