@@ -54,7 +54,7 @@ def results(script: str, device: str) -> list[Any]:
     flags = ["--device", device, "--place-all", "--out", "all"]
     found = command("--runtime", script, *flags, "--", "traced.npz")
     counts = command("--run", script, "--plan", "all/plan.json", "--", "planned.npz")["calls"]
-    promised = sum(move["calls"] for move in found["plan"]["moves"])
+    promised = sum(stage["calls"] for stage in found["stages"] if stage["plan_device"])
     moved = sum(row["device"] for row in counts.values())
     subprocess.run(["git", "apply", "all/migration.patch"], check=True)
     subprocess.run([sys.executable, script, "patched.npz"], check=True, capture_output=True)

@@ -1,7 +1,7 @@
 """Traces a script, or reads a trace, and writes a plan, a patch and a report."""
 
 import argparse
-import shlex
+import shutil
 import signal
 import sys
 import tempfile
@@ -17,10 +17,11 @@ from codedag_lint.cli.files import resolver_for
 from codedag_lint.cli.output import print_lines, shown, tell
 from codedag_lint.cli.running import script_of, wants_json
 from codedag_lint.cli.runtime_files import OutFolder
+from codedag_lint.cli.runtime_next import next_commands
 from codedag_lint.cli.runtime_workspace import LinterWorkspace
 from codedag_lint.devices.profile import ProfileError, read_profile
 from codedag_lint.linter.errors import UsageError
-from codedag_lint.planning import replays
+from codedag_lint.planning import conditions, replays
 from codedag_lint.planning.planner import Decision, Goal, decide
 from codedag_lint.planning.replaying import replay
 from codedag_lint.planning.sites import Site, find_sites, kernel_names
@@ -53,9 +54,12 @@ def _goal(args: argparse.Namespace) -> Goal:
         raise UsageError(
             f"--device takes a torch device such as cuda:0 or cpu, not `{args.device}`."
         )
-    return Goal(
-        "cpu" if device.startswith("cpu") else device, args.gpus or 1, args.place_all, profile
-    )
+    device = "cpu" if device.startswith("cpu") else device
+    return Goal(device, args.gpus or 1, args.place_all, profile, args.device is not None)
+
+
+def _columns() -> int | None:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 class _Progress:
@@ -87,7 +91,7 @@ class Command:
             trace, sites = self._read() if self._is_stored else self._trace()
             if sites is None:
                 return self._exit_code(trace)
-            decision = decide(trace, sites, self._goal_for(trace), self._workspace)
+            decision = decide(trace, sites, self._goal, self._workspace)
         except (StaleTrace, TraceError) as error:
             raise UsageError(str(error)) from None
         except replays.ReplaysError as error:
@@ -96,7 +100,9 @@ class Command:
         if self._as_json:
             print(summary.as_json())
         elif not self._args.quiet:
-            print_lines(runtime_terminal.lines(summary, Style.of(sys.stdout)), sys.stdout)
+            print_lines(
+                runtime_terminal.lines(summary, Style.of(sys.stdout), _columns()), sys.stdout
+            )
         is_unfixed = self._args.fix and len(summary.fixed) < len(decision.rewrites)
         return self._exit_code(trace) or int(is_unfixed)
 
@@ -108,13 +114,6 @@ class Command:
     def _progress(self, message: str) -> None:
         if not self._args.quiet:
             tell(message)
-
-    def _goal_for(self, trace: Trace) -> Goal:
-        """All ranks share one plan, in which `cuda` is the device that each has chosen."""
-        goal, is_rank = self._goal, trace.rank is not None or self._args.ranks
-        if is_rank and self._args.device is None and goal.gpus == 1:
-            return goal._replace(device=goal.device.partition(":")[0])
-        return goal
 
     def _read(self) -> tuple[Trace, list[Site]]:
         trace = read_trace(Path(self._args.runtime))
@@ -140,7 +139,7 @@ class Command:
                 max_batches=args.max_batches,
                 stdout=2 if self._as_json else None,
                 progress=None if args.quiet else _Progress(),
-                prepare=prepare,
+                prepare=partial(conditions.watch, Path(folder), prepare),
             )
             self._out.trace(trace, simulated=bool(args.ranks))
             if not trace.rank:
@@ -155,7 +154,10 @@ class Command:
         sites = find_sites(trace, self._workspace)
         if trace.exit_code != _TERMINATED and any(not site.stays or site.flag for site in sites):
             self._progress("Replaying sampled calls...")
-            if found := replay(trace, sites, samples, self._goal_for(trace).device):
+            device = self._goal.device
+            if trace.rank is not None and not self._goal.is_named:
+                device = device.partition(":")[0]
+            if found := replay(trace, sites, samples, device):
                 replays.store(found, trace)
                 self._out.trace(trace, simulated=bool(self._args.ranks))
         return sites
@@ -173,33 +175,8 @@ class Command:
             summary.fixed = list(map(shown, runtime_files.apply(decision, self._workspace)))
         if summary.fixed:
             summary.notes.append("The plan and the trace are of the source before the patch.")
-        summary.next = self._next(decision, summary)
+        summary.next = next_commands(decision, out, is_fixed=bool(summary.fixed))
         changes = runtime_files.source_diff(decision).decode(errors="replace")
         out.write("report", runtime_page.render(summary, picture, changes))
         summary.files = out.written
         return summary
-
-    def _next(self, decision: Decision, summary: Summary) -> dict[str, str]:
-        words, out = decision.trace.command, self._out
-        if summary.fixed:
-            return {"run the patched script": shlex.join(["python", *words])}
-        named = 2 if words[:1] == ["-m"] else 1
-        arguments = ["--", *words[named:]] if words[named:] else []
-        under_plan = [*words[:named], "--plan", out.name("plan"), *arguments]
-        commands = {}
-        if decision.calls.moves:
-            commands["check the plan"] = shlex.join(["codedag-lint", "--verify", *under_plan])
-            commands["run under the plan"] = shlex.join(["codedag-lint", "--run", *under_plan])
-        if decision.rewrites and decision.root == Path.cwd():
-            commands["apply the patch"] = shlex.join(["git", "apply", out.name("patch")])
-        elif decision.rewrites:
-            patch = str(Path(out.name("patch")).absolute())
-            apply = ["patch", "-p1", "-d", str(decision.root), "-i", patch]
-            commands["apply the patch"] = shlex.join(apply)
-        if not commands and not decision.goal.place_all and summary.advice.startswith("Change"):
-            again = ["codedag-lint", "--runtime", out.written["trace"], "--place-all"]
-            flags = ["--device", decision.goal.device] + ["--out", self._args.out] * bool(
-                self._args.out
-            )
-            commands["move what can move, whatever it costs"] = shlex.join([*again, *flags])
-        return commands

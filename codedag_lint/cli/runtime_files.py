@@ -15,7 +15,7 @@ from codedag_lint.planning.sources import Workspace
 from codedag_lint.reporting import diff
 from codedag_lint.reporting.dataflow import PictureError, svg_of
 from codedag_lint.tracing.graphs import graph_of
-from codedag_lint.tracing.storage import TraceError, read_trace, write_trace
+from codedag_lint.tracing.storage import write_trace
 from codedag_lint.tracing.trace import Trace
 
 NAMES = {
@@ -26,12 +26,15 @@ NAMES = {
 }
 #: Every report of ours has this, so that a user's file of the same name can be told from one.
 _MARK = b"codedag-lint"
+_HEAD_BYTES = 200
 
 
 class OutFolder:
     def __init__(self, name: str | None) -> None:
         """Raises UsageError, before the script has run, unless the reports can be written."""
         self._path = Path(name or "codedag-out")
+        #: What names this folder in another command.
+        self.flags = ["--out", name] if name else []
         #: What has been written, by kind.
         self.written: dict[str, str] = {}
         for each in NAMES.values():
@@ -73,11 +76,10 @@ class OutFolder:
 
 
 def _is_trace(path: Path) -> bool:
-    try:
-        read_trace(path)
-    except TraceError:
-        return not path.stat().st_size
-    return True
+    """Also one that is damaged, or of another version."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return not head or (b'"version"' in head and b'"command"' in head)
 
 
 def plan_text(decision: Decision) -> str:

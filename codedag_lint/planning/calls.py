@@ -36,7 +36,7 @@ def choose_calls(sites: list[Site], judge: Judge) -> Choice:
 def _obstacle(site: Site, stages: list[Stage], judge: Judge) -> str:
     if not stages:
         return "it did not run on this call path"
-    reason = site.stays or site.no_plan or judge.obstacle(site, stages)
+    reason = (not site.stays and site.no_plan) or judge.obstacle(site, stages)
     if reason or all(judge.prices.replay(site, stage).takes_host for stage in stages):
         return reason
     return _VIEW

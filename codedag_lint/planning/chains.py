@@ -107,7 +107,7 @@ def _creates(site: Site) -> bool:
 def choose_chains(sites: list[Site], judge: Judge) -> Choice:
     choice = Choice()
     for site in sites:
-        if reason := site.stays or site.no_patch or judge.obstacle(site, site.stages):
+        if reason := (not site.stays and site.no_patch) or judge.obstacle(site, site.stages):
             choice.refuse([site], reason)
     graph = _Graph([site for site in sites if site not in choice.reasons], judge)
     moving = set(graph.sites) if judge.place_all else graph.cut()

@@ -62,8 +62,10 @@ class Judge:
     def obstacle(self, site: Site, stages: list[Stage]) -> str:
         """What keeps these calls of a site on the host, apart from their price."""
         reached = self.reached(stages)
-        if site.stays or not reached:
-            return site.stays or self.prices.out_of_reach(stages[0])
+        if not reached and (site.flag == "approximate" or not site.stays):
+            return self.prices.out_of_reach(stages[0])
+        if site.stays:
+            return site.stays
         replays = [self.prices.replay(site, stage) for stage in reached]
         # One call path on which the kernel is wrong speaks against them all.
         everywhere = (self.prices.replay(site, stage) for stage in site.stages)

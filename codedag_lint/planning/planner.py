@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from codedag_lint.tracing.trace import Trace
 GENERATOR = "codedag-lint --runtime"
 
 _IMPORTS_TORCH = re.compile(r"\s*(import|from)\s+(torch|kornia)")
+_JOINS_RANKS = re.compile(r"[^#]*\b(init_process_group|DistributedDataParallel)\b")
 
 
 class Goal(NamedTuple):
@@ -31,6 +32,8 @@ class Goal(NamedTuple):
     place_all: bool = False
     #: For estimates, in place of a typical device's.
     profile: Profile | None = None
+    #: Whether the device is the user's choice, and not the default.
+    is_named: bool = True
 
 
 @dataclass
@@ -64,9 +67,25 @@ def _has_torch(trace: Trace, files: list[Path]) -> bool:
     )
 
 
+def _for_all_ranks(goal: Goal, trace: Trace, files: list[Path]) -> Goal:
+    """Ranks share one plan, in which `cuda` is the device that each has chosen."""
+    if goal.is_named or goal.gpus > 1:
+        return goal
+    if trace.rank is None and not any(_JOINS_RANKS.match(e) for f in files for e in lines_of(f)):
+        return goal
+    return goal._replace(device=goal.device.partition(":")[0])
+
+
+def would_place_all_move(decision: Decision) -> bool:
+    judge = replace(decision.judge, place_all=True)
+    return any(choose(decision.sites, judge).moves for choose in (choose_calls, choose_chains))
+
+
 def decide(trace: Trace, sites: list[Site], goal: Goal, workspace: Workspace) -> Decision:
     """Raises StaleTrace and ReplaysError."""
-    replays, files = stored(trace, goal.device), _files(trace)
+    files = _files(trace)
+    goal = _for_all_ranks(goal, trace, files)
+    replays = stored(trace, goal.device)
     prices = Prices(trace, goal.device, replays, goal.profile)
     judge = Judge(trace, prices, goal.place_all, prices.start(_has_torch(trace, files)))
     find_makers(sites, files, prices, workspace)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from codedag_lint.devices.profile import Profile, typical
 from codedag_lint.planning.replays import Replay, Replays
-from codedag_lint.planning.sites import Site
+from codedag_lint.planning.sites import ENHANCER, Site
 from codedag_lint.tracing.trace import Stage, Trace
 
 #: Assumed for a device that is not here: to start its driver, and to load a kernel.
@@ -68,7 +68,7 @@ class Prices:
             return Price(calls, 0.0, traced, traced, 0.0, traced, 0.0, *sizes)
         host = found.host
         # The samples may be larger than most calls. An enhancer was replayed with its `enhance`.
-        if calls and not site.name.startswith("PIL.ImageEnhance."):
+        if calls and not site.name.startswith(ENHANCER):
             host = min(host, stage.total_seconds / calls)
         upload, kernel, download = self._parts(found)
         alone = (upload + kernel + download if found.takes_host else host) + _REDIRECT_SECONDS
@@ -95,7 +95,7 @@ class Prices:
             return max(profile.copy_latency_seconds + size / rate, on_host) if size else 0.0
 
         kernel = (
-            found.python
+            min(found.python, found.kernel)
             + found.launches * profile.launch_seconds
             + found.waits * profile.copy_latency_seconds
             + max(found.traffic / profile.memory_bytes_per_second, found.flops / profile.flops)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from codedag_lint.planning.conditions import noted
 from codedag_lint.planning.replays import Replay, Replays
 from codedag_lint.planning.sites import Site
 from codedag_lint.tracing import scripts
@@ -39,6 +40,8 @@ class Job(NamedTuple):
     #: Takes one JSON object on each line, as soon as it is known.
     journal: Path
     seconds: float
+    #: Those that the script gave torch.
+    threads: int | None
 
 
 def _work(job: Job) -> None:
@@ -69,14 +72,19 @@ def replay(trace: Trace, sites: list[Site], samples: Path, device: str) -> Repla
     """None if there is nothing to replay, or torch does not start. Raises KeyboardInterrupt."""
     pending, found = _requests(sites), None
     deadline, journal = time.monotonic() + _MAX_SECONDS, samples / "replays.jsonl"
+    variables, threads = noted(samples)
     for _ in range(_MAX_CRASHES + 1):
         if not pending:
             break
         journal.write_bytes(b"")
-        job = Job(trace, samples, device, pending, journal, deadline - time.monotonic())
+        job = Job(trace, samples, device, pending, journal, deadline - time.monotonic(), threads)
         quiet = subprocess.DEVNULL
         code = scripts.launch(
-            partial(_work, job), stdin=quiet, stdout=quiet, stderr=quiet, variables=_UNSET
+            partial(_work, job),
+            stdin=quiet,
+            stdout=quiet,
+            stderr=quiet,
+            variables=variables | _UNSET,
         )
         if code == _INTERRUPTED:
             raise KeyboardInterrupt

@@ -6,6 +6,7 @@ from typing import Any
 from codedag_lint.tracing.trace import Trace
 
 VERSION = 1
+DIFFERS = "its kernel's result differs from the original's on the sampled arguments"
 
 
 class ReplaysError(Exception):

@@ -30,6 +30,8 @@ from codedag_lint.tracing.trace import Stage, Trace
 
 #: The suffix of a row that stands for the objects of a class, such as a `Compose`.
 OBJECT_CALL = ".__call__"
+ENHANCER = "PIL.ImageEnhance."
+TORCHS = "it is torch's already, and runs where its tensors are"
 NOQA = "a `noqa` comment keeps it as it is"
 
 _NODES: tuple[type[ast.expr | ast.stmt], ...] = (ast.Call, ast.BinOp, ast.UnaryOp, ast.AugAssign)
@@ -203,5 +205,5 @@ def _why_no_kernel(site: Site) -> str:
     if site.spec and not site.spec.migratable:
         return site.spec.notes or "it cannot run on a device"
     if site.name.startswith(("torch", "kornia.")) or _is_on_tensors(site):
-        return "it is torch's already, and runs where its tensors are"
+        return TORCHS
     return "no kernel reproduces it"

@@ -6,12 +6,16 @@ from pathlib import Path
 
 from codedag_lint.planning.choices import Choice, Move
 from codedag_lint.planning.planner import Decision
-from codedag_lint.planning.sites import Site
+from codedag_lint.planning.replays import DIFFERS
+from codedag_lint.planning.sites import ENHANCER, TORCHS, Site
 from codedag_lint.reporting.report import shown_path
 from codedag_lint.reporting.runtime_summary import Gain, Moved, Route, Summary, Wait, Work
 from codedag_lint.reporting.terminal import counted
 from codedag_lint.reporting.units import percent
 from codedag_lint.tracing.trace import Stage
+
+#: A loop that waits for no more than this share of its time has little to gain from its loader.
+_LITTLE_WAIT = 0.15
 
 
 def _where(stages: list[Stage]) -> str:
@@ -27,13 +31,24 @@ def _warm(stage: Stage) -> float:
     return max(stage.own_seconds - max(stage.first_seconds - rest, 0), 0)
 
 
+def _leader(site: Site, sites: list[Site]) -> Site:
+    """`enhance` shares the fate of the enhancer that was made last before it."""
+    if not (site.name.startswith(ENHANCER) and site.name.endswith(".enhance")):
+        return site
+    made = [e for e in sites if e.name.startswith(ENHANCER) and e.spec and e.spec.kernel]
+    before = [e for e in made if e.path == site.path and e.row <= site.end_row]
+    return before[-1] if before else site
+
+
 def _work(
     site: Site, planned: dict[Site, Move], patched: dict[Site, Move], decision: Decision
 ) -> Work:
     def fate(moves: dict[Site, Move], choice: Choice) -> tuple[str | None, str | None]:
-        return (moves[site].device, None) if site in moves else (None, choice.reasons.get(site))
+        return (
+            (moves[leader].device, None) if leader in moves else (None, choice.reasons.get(leader))
+        )
 
-    stages = site.stages
+    stages, leader = site.stages, _leader(site, decision.sites)
     return Work(
         site.name,
         shown_path(site.path, Path.cwd()),
@@ -106,6 +121,8 @@ def _basis(decision: Decision) -> str:
 
 
 def _advice(work: list[Work], decision: Decision) -> str:
+    if not work and decision.trace.partial:
+        return "The script ended before any array work, so there is nothing to plan from."
     if not work:
         return "The script did no array work that could be traced, so there is nothing to move."
     if decision.calls.moves or decision.chains.moves:
@@ -116,6 +133,12 @@ def _advice(work: list[Work], decision: Decision) -> str:
     decoding = sum(each.seconds for spec, each in specs if spec and "decodes" in spec.notes)
     if decoding > whole / 2:
         return f"Change nothing: decoding dominates, with {percent(decoding / whole)} of the work."
+    model = sum(e.seconds for e in work if e.process == "main" and e.patch_reason == TORCHS)
+    main = sum(each.seconds for each in work if each.process != "workers") or 1.0
+    waits = list(_waits(decision))
+    waited, looped = (sum(getattr(e, f"{k}_seconds") for e in waits) for k in ("wait", "loop"))
+    if model > main / 2 and waited <= looped * _LITTLE_WAIT:
+        return f"Change nothing: torch itself dominates, with {percent(model / main)} of the work."
     if any("forked DataLoader" in (each.patch_reason or "") for each in work):
         return (
             "Change nothing as the code stands: its movable work runs in forked DataLoader "
@@ -128,6 +151,12 @@ def _notes(decision: Decision) -> Iterator[str]:
     yield from decision.trace.notes
     moves = [*decision.calls.moves, *decision.chains.moves]
     prices, replays, goal = decision.judge.prices, decision.replays, decision.goal
+    for site in decision.sites:
+        if any(prices.replay(site, stage).problem == DIFFERS for stage in site.stages):
+            place = f"{shown_path(site.path, Path.cwd())}:{site.row}"
+            yield f"`{site.name}` at {place} stays, because {DIFFERS}."
+    if any(value.device != "cpu" for e in decision.trace.stages for value in e.outputs):
+        yield "torch queues its work on a device, so that time shows at the next call that waits."
     if not prices.is_cpu and any(e.process == "spawned" for move in moves for e in move.stages):
         yield "Each spawned worker starts the device anew, and takes some of its memory."
     if moves and goal.gpus > 1:

@@ -13,7 +13,7 @@ from typing import Any
 from codedag_lint.devices.detection import first_line, import_torch, is_present
 from codedag_lint.ops import _reasons, _selfcheck, _stats
 from codedag_lint.planning.replaying import Job, Request
-from codedag_lint.planning.replays import Replay
+from codedag_lint.planning.replays import DIFFERS, Replay
 from codedag_lint.planning.variants import Bench, Variants
 from codedag_lint.tracing.samples import read_samples
 
@@ -27,7 +27,7 @@ _HOPELESS = 5
 
 _CRASHED = "its kernel crashed or hung on the sampled arguments"
 _PROBLEMS = {
-    _reasons.MISMATCH: "its kernel's result differs from the original's on the sampled arguments",
+    _reasons.MISMATCH: DIFFERS,
     _reasons.NOT_EXACT: "its float kernel is not bit-exact, and later steps may magnify the error",
     _reasons.APPROXIMATE: "its kernel is only approximate for these arguments",
 }
@@ -110,14 +110,14 @@ def _checking() -> Iterator[dict[str | None, int]]:
     reasons.update({reason: count for (_, reason), count in _stats._counts.items()})
 
 
-def _start(wanted: str) -> tuple[Bench, dict[str, Any]]:
+def _start(wanted: str, threads: int | None) -> tuple[Bench, dict[str, Any]]:
     import numpy  # noqa: F401  # The script has paid for this one already.
 
     begun = time.perf_counter()
     torch = import_torch()
     imported = time.perf_counter()
     device = wanted if is_present(wanted) else "cpu"
-    bench = Bench(torch, device)
+    bench = Bench(torch, device, threads)
     return bench, {
         "device": device,
         "import_seconds": imported - begun,
@@ -175,7 +175,7 @@ def run(job: Job) -> None:
         def write(stage: int, found: Replay) -> None:
             print(json.dumps({"stage": stage, **asdict(found)}), file=journal, flush=True)
 
-        bench, header = _start(job.device)
+        bench, header = _start(job.device, job.threads)
         print(json.dumps(header), file=journal, flush=True)
         _watch()
         trials = list(_checked(job, bench, write))

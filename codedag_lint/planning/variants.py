@@ -15,8 +15,8 @@ from codedag_lint.ops._call import Call, for_kernel
 from codedag_lint.ops._composites import exact_spec
 from codedag_lint.ops._originals import Original
 from codedag_lint.planning.replaying import Request
+from codedag_lint.planning.sites import ENHANCER
 
-_ENHANCER = "PIL.ImageEnhance."
 #: An enhancer works in `enhance`, which costs the same for most factors.
 _FACTOR = 1.25
 #: `ops` uploads smaller inputs, such as a mean, only once.
@@ -32,9 +32,9 @@ class Parts(NamedTuple):
 class Bench:
     """The device, and a stopwatch that waits for it."""
 
-    def __init__(self, torch: Any, name: str) -> None:
+    def __init__(self, torch: Any, name: str, threads: int | None) -> None:
         self.torch, self.name = torch, name
-        self._threads = torch.get_num_threads()
+        self._threads = threads or torch.get_num_threads()
         backend = getattr(torch, torch.device(name).type)
         self.device_count: int = backend.device_count()
         self._is_cpu = name.startswith("cpu")
@@ -78,7 +78,7 @@ class Variants:
         self._bench, self._request = bench, request
         source, self._row = request.source, operations()[request.source]
         self._is_pipeline = source.endswith(".__call__")
-        self._is_enhancer = source.startswith(_ENHANCER)
+        self._is_enhancer = source.startswith(ENHANCER)
         #: For a `Compose`, the classes of its steps.
         self.steps = [type(s).__name__ for s in args[0].transforms] if self._is_pipeline else []
         self._function = attrgetter(self._row.kernel)(ops)
@@ -146,9 +146,12 @@ class Variants:
         """The figures from which another device's time is estimated."""
         from codedag_lint.planning.counting import Counter
 
-        call = self._fresh()
-        given, kept = _bytes(self._inputs(call)), self._on_device(call)
-        with Counter() as counter:
-            result = self._moved(kept, keep=True)
+        python = []
+        for _ in range(2):  # The first also pays for the counter's own first steps.
+            call = self._fresh()
+            given, kept = _bytes(self._inputs(call)), self._on_device(call)
+            with Counter() as counter:
+                result = self._moved(kept, keep=True)
+            python.append(counter.totals["python"])
         made = sum(map(_bytes, _arrays(_kept.to_host(result))))
-        return {"input_bytes": given, "output_bytes": made, **counter.totals}
+        return counter.totals | {"input_bytes": given, "output_bytes": made, "python": min(python)}

@@ -28,8 +28,7 @@ def _figures(summary: Summary) -> dict[str, Cell]:
 def _verdict(work: Work) -> str:
     if bool(work.plan_device) == bool(work.patch_device):
         return work.fate
-    other = "patch" if work.plan_device else "plan"
-    return f"{work.fate}. Not with the {other}: {work.plan_reason or work.patch_reason}"
+    return f"{work.fate}: {work.plan_reason or work.patch_reason}"
 
 
 def _add_stages(page: Page, summary: Summary) -> None:

@@ -1,7 +1,8 @@
 """The result of `--runtime`, for a terminal."""
 
 from collections.abc import Iterator, Sequence
-from textwrap import shorten
+from textwrap import shorten, wrap
+from typing import NamedTuple
 
 from codedag_lint.reporting.runtime_summary import Route, Summary, chain_name
 from codedag_lint.reporting.terminal import Style, counted, printable, width
@@ -9,42 +10,63 @@ from codedag_lint.reporting.units import duration, percent
 
 _MAX_ROWS = 10
 _MAX_NAME = 56
+#: Text is not broken into lines shorter than this.
+_LEAST_ROOM = 30
 _HOW = {"plan": "call", "patch": "chain"}
 
 
-def _table(rows: Sequence[Sequence[str]], numbers: range, style: Style) -> Iterator[str]:
-    cells = [list(map(printable, row)) for row in rows]
-    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
-    for number, row in enumerate(cells):
-        gaps = (" " * (most - width(cell)) for cell, most in zip(row, widths, strict=True))
-        padded = [
-            g + c if i in numbers else c + g for i, (c, g) in enumerate(zip(row, gaps, strict=True))
-        ]
-        line = "  " + "  ".join(padded).rstrip()
-        yield line if number else style.paint(line, "dim")
+class _Screen(NamedTuple):
+    style: Style
+    #: None for a file or a pipe, whose lines are never broken.
+    columns: int | None
+
+    def text(self, text: str, *looks: str, indent: int = 0) -> list[str]:
+        parts = [printable(text)]
+        if self.columns and (room := self.columns - indent) >= _LEAST_ROOM:
+            parts = wrap(parts[0], room, break_long_words=False, break_on_hyphens=False)
+        return [" " * indent + self.style.paint(part, *looks) for part in parts]
+
+    def table(self, rows: Sequence[Sequence[str]], numbers: int) -> Iterator[str]:
+        """The first `numbers` columns align right. The last is broken, or put under the others."""
+        heads = [list(map(printable, row[:-1])) for row in rows]
+        widths = [max(map(width, column)) for column in zip(*heads, strict=True)]
+        start = sum(widths) + 2 * len(widths) + 2
+        is_narrow = self.columns is not None and self.columns - start < _LEAST_ROOM
+        for number, (head, row) in enumerate(zip(heads, rows, strict=True)):
+            gaps = (" " * (most - width(cell)) for cell, most in zip(head, widths, strict=True))
+            pairs = enumerate(zip(head, gaps, strict=True))
+            line = "  " + "  ".join(g + c if i < numbers else c + g for i, (c, g) in pairs)
+            if is_narrow:
+                indent = sum(widths[:numbers]) + 2 * numbers + 4
+                rest = self.text(row[-1], "dim", indent=indent) if number else []
+            else:
+                first, *rest = self.text(row[-1], indent=start)
+                line += "  " + first.lstrip()
+            yield line.rstrip() if number else self.style.paint(line.rstrip(), "dim")
+            yield from rest
 
 
 def _more(count: int, noun: str) -> list[str]:
     return [f"  ... and {counted(count - _MAX_ROWS, noun)}"] if count > _MAX_ROWS else []
 
 
-def _stages(summary: Summary, style: Style) -> Iterator[str]:
-    yield style.paint("Costliest stages", "bold")
+def _stages(summary: Summary, screen: _Screen) -> Iterator[str]:
+    yield from screen.text("Costliest stages", "bold")
     rows = [("Share", "Time", "Calls", "Stage", "Where", "Verdict")]
     for each in summary.stages[:_MAX_ROWS]:
         share = percent(each.seconds / (summary.work_seconds or 1))
-        name = shorten(each.name, _MAX_NAME, placeholder="...")
+        name = each.name if len(each.name) <= _MAX_NAME else f"...{each.name[3 - _MAX_NAME :]}"
         rows.append((share, duration(each.seconds), f"{each.calls:,}", name, each.place, each.fate))
-    yield from _table(rows, range(3), style)
+    yield from screen.table(rows, 3)
     yield from _more(len(summary.stages), "cheaper stage")
 
 
-def _route(name: str, route: Route, style: Style) -> Iterator[str]:
+def _route(name: str, route: Route, screen: _Screen) -> Iterator[str]:
     if not route.moves:
-        yield style.paint(f"The {name} moves nothing.", "bold")
+        yield from screen.text(f"The {name} moves nothing.", "bold")
         return
-    yield style.paint(f"The {name} moves {counted(len(route.moves), _HOW[name])}", "bold")
-    rows = [("Now", f"Moved ({route.gain.costs})", "Device", "Where", "What")]
+    yield from screen.text(f"The {name} moves {counted(len(route.moves), _HOW[name])}", "bold")
+    rows = [("Each now", f"Each moved ({route.gain.costs})", "Device", "Where", "What")]
     for each in route.moves[:_MAX_ROWS]:
         what = shorten(chain_name(each.names), _MAX_NAME, placeholder=" ...")
         what += f" ({each.remarks})" if each.remarks else ""
@@ -52,27 +74,31 @@ def _route(name: str, route: Route, style: Style) -> Iterator[str]:
             duration(s / max(each.calls, 1)) for s in (each.before_seconds, each.after_seconds)
         )
         rows.append((*times, each.device, f"{each.filename}:{each.row}", what))  # type: ignore[arg-type]
-    yield from _table(rows, range(2), style)
+    yield from screen.table(rows, 2)
     yield from _more(len(route.moves), f"other {_HOW[name]}")
-    yield from (f"  {sentence}" for sentence in route.gain.sentences())
+    for sentence in route.gain.sentences():
+        yield from screen.text(sentence, indent=2)
 
 
-def lines(summary: Summary, style: Style) -> Iterator[str]:
-    yield style.paint(printable(f"Traced {summary.title}: {duration(summary.seconds)}"), "bold")
+def lines(summary: Summary, style: Style, columns: int | None) -> Iterator[str]:
+    screen = _Screen(style, columns)
+    yield from screen.text(f"Traced {summary.title}: {duration(summary.seconds)}", "bold")
     if summary.partial:
-        yield style.paint(printable(f"The trace is partial: {summary.partial}."), "yellow")
-    yield from map(printable, summary.time_sentences())
+        yield from screen.text(f"The trace is partial: {summary.partial}.", "yellow")
+    for sentence in summary.time_sentences():
+        yield from screen.text(sentence)
     if summary.stages:
-        yield from ("", *_stages(summary, style), "", printable(summary.basis))
+        yield from ("", *_stages(summary, screen), "", *screen.text(summary.basis))
     if summary.advice:
-        yield style.paint(printable(summary.advice), "bold")
+        yield from screen.text(summary.advice, "bold")
     else:
         for name, route in summary.routes.items():
-            yield from ("", *_route(name, route, style))
+            yield from ("", *_route(name, route, screen))
     yield ""
-    yield from (printable(f"note: {note}") for note in summary.notes)
-    yield printable(f"Wrote {', '.join(summary.files.values())}.")
+    for note in summary.notes:
+        yield from screen.text(f"note: {note}")
+    yield from screen.text(f"Wrote {', '.join(summary.files.values())}.")
     if summary.fixed:
-        yield printable(f"Applied the patch to {', '.join(summary.fixed)}.")
+        yield from screen.text(f"Applied the patch to {', '.join(summary.fixed)}.")
     for purpose, command in summary.next.items():
         yield f"To {purpose}: {style.paint(printable(command), 'cyan')}"

@@ -11,7 +11,7 @@ STEPS = Path("my steps/steps.py")
 ALL = ("--device", "cpu", "--place-all")
 
 
-@pytest.mark.parametrize("command", [["git", "apply"], ["patch", "-p1", "--binary", "-i"], None])
+@pytest.mark.parametrize("command", [["git", "apply"], ["patch", "-p1", "-i"], None])
 def test_the_patch_applies_and_keeps_results_and_bytes(project, reported, command):
     summary = project.plan(*ALL, *[] if command else ["--fix"])
     if command:
@@ -63,7 +63,7 @@ def test_files_outside_the_working_directory(project, traced, monkeypatch, cli):
     monkeypatch.chdir("elsewhere")
     command = project.plan(*ALL)["next"]["apply the patch"]
     assert command.startswith(f"patch -p1 -d {traced[0]} ")
-    subprocess.run(f"{command} --dry-run --binary", shell=True, check=True, capture_output=True)
+    subprocess.run(f"{command} --dry-run", shell=True, check=True, capture_output=True)
 
     monkeypatch.chdir(traced[0] / "my steps")
     out = Path(command.split()[-1]).parent

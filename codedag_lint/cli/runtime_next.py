@@ -1,0 +1,50 @@
+"""The commands that `--runtime` suggests running next."""
+
+import os
+import shlex
+from pathlib import Path
+
+from codedag_lint.cli.runtime_files import OutFolder
+from codedag_lint.planning.planner import Decision, would_place_all_move
+
+_PROGRAM = "codedag-lint"
+
+
+def _torchrun(decision: Decision) -> list[str]:
+    """Empty unless the trace is of a rank."""
+    if decision.trace.rank is None:
+        return []
+    return ["torchrun", "--nproc-per-node", os.environ.get("LOCAL_WORLD_SIZE", "gpu")]
+
+
+def _under_plan(decision: Decision, out: OutFolder, mode: str) -> list[str]:
+    words, launcher = decision.trace.command, _torchrun(decision)
+    named = 2 if words[:1] == ["-m"] else 1
+    arguments = ["--", *words[named:]] if words[named:] else []
+    start = [*launcher, "--no-python"] if launcher else []
+    return [*start, _PROGRAM, mode, *words[:named], "--plan", out.name("plan"), *arguments]
+
+
+def _apply(decision: Decision, out: OutFolder) -> list[str]:
+    if decision.root == Path.cwd():
+        return ["git", "apply", out.name("patch")]
+    return ["patch", "-p1", "-d", str(decision.root), "-i", os.path.abspath(out.name("patch"))]
+
+
+def next_commands(decision: Decision, out: OutFolder, *, is_fixed: bool) -> dict[str, str]:
+    """By what each is for."""
+    commands: dict[str, list[str]] = {}
+    if is_fixed:
+        launcher = _torchrun(decision) or ["python"]
+        commands["run the patched script"] = [*launcher, *decision.trace.command]
+    else:
+        if decision.calls.moves:
+            commands["check the plan"] = _under_plan(decision, out, "--verify")
+            commands["run under the plan"] = _under_plan(decision, out, "--run")
+        if decision.rewrites:
+            commands["apply the patch"] = _apply(decision, out)
+    if not commands and would_place_all_move(decision):
+        flags = ["--place-all", "--device", decision.goal.device, *out.flags]
+        again = [_PROGRAM, "--runtime", out.written["trace"], *flags]
+        commands["move what can move, whatever it costs"] = again
+    return {purpose: shlex.join(words) for purpose, words in commands.items()}
