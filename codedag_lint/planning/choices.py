@@ -1,6 +1,6 @@
 """What a plan and a patch have in common: moves, and the tests that each must pass."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from codedag_lint.planning.prices import Prices
@@ -13,8 +13,9 @@ MARGIN = 1.2
 LEAST_GAIN = 20e-6
 #: The first two calls also run the original, to check themselves.
 _LEAST_CALLS = 3
-#: Where the traced run does not repay the one-off costs, a function must get this much faster.
-_LEAST_SHARE = 0.15
+#: Where the traced run does not repay the one-off costs, some function must save this share of
+#: its time, and all of them that share of all the work.
+_LEAST_SHARE, _LEAST_OF_ALL = 0.15, 0.02
 
 
 @dataclass(eq=False)
@@ -96,28 +97,26 @@ class Judge:
     def drop_trifles(self, choice: Choice) -> None:
         """A gain that nobody would notice is not worth the wait for torch and the device."""
         moves = choice.moves
-        if self.place_all or sum(move.gain - move.one_off for move in moves) > self.start:
+        repaid = sum(move.gain - move.one_off for move in moves) > self.start
+        if self.place_all or repaid or not moves:
             return
-        gains: Counter[tuple[str, ...]] = Counter()
+        gains: defaultdict[tuple[str, ...], float] = defaultdict(float)
         for move in moves:
-            gains[move.stages[0].path] += move.gain  # type: ignore[assignment]
+            gains[move.stages[0].path] += move.gain
+        work = self._warm_seconds()
+        shares = (gain / max(work[path], gain) for path, gain in gains.items())
+        whole = sum(gains.values()) / max(sum(work.values()), sum(gains.values()))
+        if max(shares) >= _LEAST_SHARE and whole >= _LEAST_OF_ALL:
+            return
+        label = "" if self.prices.measured else "an estimated "
+        reason = f"moving saves {label}{percent(whole)} of the work, which does not repay the start"
         choice.moves = []
-        for move in moves:
-            path = move.stages[0].path
-            share = gains[path] / max(self._warm_seconds(path), gains[path])
-            if share >= _LEAST_SHARE:
-                choice.moves.append(move)
-            else:
-                choice.refuse(
-                    move.sites,
-                    f"it would save {'' if self.prices.measured else 'an estimated '}"
-                    f"{percent(share)} of its function's time, which does not repay the start",
-                )
+        choice.refuse([site for move in moves for site in move.sites], reason)
 
-    def _warm_seconds(self, path: tuple[str, ...]) -> float:
-        """The library work that a function does itself, without that of the first calls."""
-        return sum(
-            min(stage.total_seconds, stage.median_seconds * stage.calls)
-            for stage in self.trace.stages
-            if stage.path == path and stage.kind in ("call", "operator")
-        )
+    def _warm_seconds(self) -> dict[tuple[str, ...], float]:
+        """The library work that each function does itself, without that of the first calls."""
+        work: defaultdict[tuple[str, ...], float] = defaultdict(float)
+        for stage in self.trace.stages:
+            if stage.kind in ("call", "operator"):
+                work[stage.path] += min(stage.total_seconds, stage.median_seconds * stage.calls)
+        return work

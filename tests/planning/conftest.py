@@ -99,11 +99,11 @@ class Project:
         assert result.code == 0, result.err
         return json.loads(result.out)
 
-    def price(self, prices):
+    def price(self, prices, import_seconds=0.0):
         """Every original takes 1 ms, and every kernel 9 ms, unless `prices` has other figures."""
         trace = read_trace(Path(TRACE))
         replays = trace.replays["cpu"] if "cpu" in trace.replays else trace.replays.popitem()[1]
-        trace.replays = {"cpu": replays | {"device": "cpu", "import_seconds": 0.0}}
+        trace.replays = {"cpu": replays | {"device": "cpu", "import_seconds": import_seconds}}
         for stage in trace.stages:
             stage.median_seconds = stage.first_seconds = 1e-3
             stage.total_seconds = stage.own_seconds = 1e-3 * stage.calls

@@ -72,13 +72,12 @@ def test_a_key_catches_no_other_call(project):
 
 
 def test_one_off_costs_are_told_apart_and_rule_out_trifles(project, cli):
-    project.price({"cv2.resize": FAST | {"check": 2e-3}, "cv2.cvtColor": {"kernel": 5e-4}})
-    trace = read_trace(TRACE)
-    trace.replays["cpu"]["import_seconds"] = 2.0
-    write_trace(trace, TRACE)
+    project.price({"cv2.cvtColor": {"kernel": 5e-4}}, import_seconds=2.0)
+    assert "does not repay the start" in reason(project.plan(*CPU), "cv2.cvtColor", "plan")
+
+    project.price({"cv2.resize": FAST | {"check": 2e-3}}, import_seconds=2.0)
     summary = project.plan(*CPU)
     assert moved(summary, "plan") == [["cv2.resize"]] * 2
-    assert "does not repay the start" in reason(summary, "cv2.cvtColor", "plan")
     gain = summary["plan"]["gain"]
     assert (gain["start_seconds"], gain["warm_up_seconds"]) == (2, pytest.approx(2 * 3 * 2e-3))
     assert gain["payback_runs"] == pytest.approx(2.012 / (8 * 9e-4), rel=0.01)
