@@ -2,16 +2,25 @@
 
 import sys
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from math import prod
 from typing import Any
 
 from codedag_lint.tracing.trace import Value
 
-NDARRAY, TENSOR, IMAGE, KEPT, SCALAR, LIST, TUPLE, DICT = range(1, 9)
+#: Up to `IMAGE` they allow a weak reference, and from `LIST` they are containers.
+UNSEEN, NDARRAY, TENSOR, IMAGE, KEPT, SCALAR, LIST, TUPLE, DICT = range(1, 10)
+
+#: The class of the arrays that each library's functions return.
+LIBRARIES = {
+    **dict.fromkeys(("numpy", "cv2", "librosa", "scipy"), "numpy.ndarray"),
+    **dict.fromkeys(("torch", "torchvision", "torchaudio", "kornia"), "torch.Tensor"),
+    "PIL": "PIL.Image.Image",
+}
 
 _BY_NAME = {
+    f"{__name__}.Unseen": UNSEEN,
     "numpy.ndarray": NDARRAY,
     "torch.Tensor": TENSOR,
     "PIL.Image.Image": IMAGE,
@@ -33,6 +42,14 @@ _MAX_ITEMS = 4096
 #: A container is left once it has shown this many items without an array.
 _PATIENCE = 24
 _MAX_TYPES = 10_000
+_INT = frozenset((int,))
+
+
+class Unseen:
+    """Stands for a temporary of a frame that has no probes."""
+
+    def __init__(self, class_name: str) -> None:
+        self.class_name = class_name
 
 
 class _Kinds(dict[type, int]):
@@ -50,7 +67,7 @@ KINDS = _Kinds()
 
 
 def find_arrays(value: Any) -> list[Any]:
-    """The value if it is an array or a NumPy scalar, or the arrays in its tuples, lists and dicts."""
+    """The value if it is an array or a NumPy scalar, or else the arrays that it contains."""
     kind = KINDS[type(value)]
     if kind < LIST:
         return [value] if kind else []
@@ -82,8 +99,8 @@ def _search(container: Any, kind: int, found: list[Any], depth: int, patience: i
     return patience
 
 
-@cache
-def _dtype_name(dtype: object) -> str:
+@lru_cache(maxsize=256)
+def _name(dtype: object) -> str:
     return str(dtype).removeprefix("torch.")
 
 
@@ -92,7 +109,7 @@ def inspect_array(array: Any, kind: int) -> tuple[Value, Any]:
     if kind == NDARRAY:
         if type(array) is not (plain := sys.modules["numpy"].ndarray):
             return _of_ndarray(plain.view(array, plain)), plain.base.__get__(array)
-        return _of_ndarray(array), array.base
+        return _described("ndarray", array.shape, array.dtype), array.base
     if kind == TENSOR:
         # Subclasses and modes of torch would see each of these reads.
         with sys.modules["torch"]._C.DisableTorchFunction():
@@ -105,12 +122,22 @@ def inspect_array(array: Any, kind: int) -> tuple[Value, Any]:
         memory = array._memory
         shape = tuple((array._views[-1] if array._views else memory).shape)
         size = prod(shape) * memory.dtype.itemsize
-        return Value("ndarray", shape, _dtype_name(memory.dtype), size, "kept"), None
-    return _of_ndarray(array), None
+        return Value("ndarray", shape, _name(memory.dtype), size, "kept"), None
+    return (unknown_value() if kind == UNSEEN else _of_ndarray(array)), None
+
+
+def unknown_value() -> Value:
+    return Value("ndarray", (), "", 0)
 
 
 def _of_ndarray(array: Any) -> Value:
-    return Value("ndarray", array.shape, _dtype_name(array.dtype), array.nbytes)
+    return _described("ndarray", array.shape, array.dtype)
+
+
+@lru_cache(maxsize=256)
+def _described(kind: Any, shape: tuple[int, ...], dtype: Any, device: object = "cpu") -> Value:
+    """Arrays that are alike share one."""
+    return Value(kind, shape, _name(dtype), prod(shape) * dtype.itemsize, _name(device))
 
 
 def _of_tensor(tensor: Any) -> Value:
@@ -118,8 +145,7 @@ def _of_tensor(tensor: Any) -> Value:
         shape = tuple(tensor.shape)
     except RuntimeError:  # A nested tensor has none.
         shape = ()
-    # A symbolic size must not be asked for its value.
-    shape = tuple(size if type(size) is int else 0 for size in shape)
-    dtype = tensor.dtype
-    size = prod(shape) * dtype.itemsize
-    return Value("tensor", shape, _dtype_name(dtype), size, _dtype_name(tensor.device))
+    if not _INT.issuperset(map(type, shape)):
+        # A symbolic size must not be asked for its value.
+        shape = tuple(size if type(size) is int else 0 for size in shape)
+    return _described("tensor", shape, tensor.dtype, tensor.device)

@@ -55,15 +55,15 @@ class Spot:
         return self.kind, self.name, self.path, self.span, self.process, self.in_loader, around
 
 
-class Version(NamedTuple):
+@dataclass(slots=True)
+class Version:
     """An array's contents, from the operation that gave them until the next write."""
 
     id: int
     #: None if the array was made out of sight.
     spot: Spot | None
     output: int
-    #: None for a temporary that could not be seen.
-    value: Value | None
+    value: Value
     name: str
 
 
@@ -80,9 +80,9 @@ class Event:
     total: float = 0.0
     own: float = 0.0
     count: int = 1
-    memory: int = 0
     reads: Sequence[Version] = ()
     inputs: Sequence[Value] = ()
+    memory: int = 0
     outputs: Sequence[Version] = ()
     writes: bool = False
     is_view: bool = False

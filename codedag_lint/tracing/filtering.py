@@ -1,11 +1,15 @@
 """Chooses the functions that a graph shows."""
 
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
 from codedag_lint.catalog.errors import nearest
+from codedag_lint.tracing.events import Spot
+from codedag_lint.tracing.naming import members_of
+from codedag_lint.tracing.user_code import is_user_file, is_user_namespace
 
 _KEYS = ("include_patterns", "exclude_patterns", "include_modules", "exclude_modules")
 #: A pattern with one of these is a regular expression, and any other a shell pattern.
@@ -94,3 +98,40 @@ class FunctionFilter:
 def _spellings(name: str, module: str) -> set[str]:
     full = name if not module or name.startswith(f"{module}.") else f"{module}.{name}"
     return {name, name.rpartition(".")[2], full}
+
+
+class Selection:
+    """Applies a filter and a depth to the stages of a `with` block that ran in `around`."""
+
+    def __init__(self, chosen: FunctionFilter, max_depth: int, around: Spot | None) -> None:
+        self._filter, self._max_depth, self._around = chosen, max_depth, around
+        self._patterns = FunctionFilter({"include_patterns": chosen.config.include_patterns})
+        named = chosen.config.include_modules
+        #: To name a library adds it to the user's code. To name the user's modules picks those.
+        self._is_picky = any(
+            is_in_module(name, each) and is_user_namespace(members_of(module))
+            for each in named
+            for name, module in list(sys.modules.items())
+        )
+
+    def shows(self, spot: Spot) -> bool:
+        if spot.kind == "function":
+            return spot.depth < self._max_depth and self._passes(spot)
+        if spot.depth > self._max_depth or self._filter.excludes(spot.name, spot.module):
+            return False
+        function = spot.parent
+        while function and function.kind != "function":
+            function = function.parent
+        config = self._filter.config
+        if function is None or (self._around and function.key == self._around.key):
+            return self._patterns.should_trace(spot.name, spot.module)
+        if self._filter.excludes(function.name, function.module):
+            return False
+        is_named = config.include_patterns and self._patterns.should_trace(spot.name, spot.module)
+        return bool(is_named) or self._passes(function)
+
+    def _passes(self, function: Spot) -> bool:
+        name, module = function.name, function.module
+        if self._is_picky or not is_user_file(function.span.filename):
+            return self._filter.should_trace(name, module)
+        return not self._filter.excludes(name, module) and self._patterns.should_trace(name, module)

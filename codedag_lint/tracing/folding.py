@@ -1,8 +1,7 @@
 """Adds events up by stage, and makes one trace of what all processes have added up."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from codedag_lint.tracing.events import MAX_VALUES, Event, Spot
@@ -17,11 +16,11 @@ class _Tally:
     def __init__(self, at: float) -> None:
         self.at = at
         self.calls = self.timed = self.memory = self.input_bytes = self.output_bytes = 0
-        self.total = self.own = self.first = 0.0
+        self.total = self.own = 0.0
         self.times: list[float] = []
         self.stride = 1
         self.inputs: Sequence[Value] = ()
-        self.outputs: Sequence[Value] = ()
+        self.outputs: dict[int, Value] = {}
         self.writes = self.is_view = False
 
     def add(self, event: Event) -> None:
@@ -29,30 +28,40 @@ class _Tally:
         self.total += event.total
         self.own += event.own
         if event.count == 1 and event.total:
-            self._time(event.total)
+            if not self.timed % self.stride:
+                self._time(event.total)
+            self.timed += 1
         if event.memory > self.memory:
             self.memory = event.memory
         if event.inputs:
-            self.inputs = event.inputs[:MAX_VALUES]
+            self.inputs = event.inputs
             for value in event.inputs:
                 self.input_bytes += value.bytes
         if event.outputs:
-            outputs = [each.value for each in event.outputs if each.value]
-            for value in outputs:
-                self.output_bytes += value.bytes
-            # A flow may name any output that a call has had.
-            self.outputs = [*outputs[:MAX_VALUES], *self.outputs[len(outputs) :]]
+            for version in event.outputs:
+                self.output_bytes += version.value.bytes
+                # A flow may name any output that a call has had.
+                self.outputs[version.output] = version.value
             self.writes |= event.writes
             self.is_view = event.is_view
 
     def _time(self, seconds: float) -> None:
-        if not self.timed:
-            self.first = seconds
-        if not self.timed % self.stride:
-            self.times.append(seconds)
-            if len(self.times) > _MAX_TIMES:
-                self.times, self.stride = self.times[::2], self.stride * 2
-        self.timed += 1
+        self.times.append(seconds)
+        if len(self.times) > _MAX_TIMES:
+            self.times, self.stride = self.times[::2], self.stride * 2
+
+    def absorb(self, other: "_Tally") -> None:
+        """Adds that of a later process."""
+        for name in ("calls", "timed", "total", "own", "input_bytes", "output_bytes"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.at, self.memory = min(self.at, other.at), max(self.memory, other.memory)
+        self.inputs, self.outputs = other.inputs or self.inputs, self.outputs | other.outputs
+        self.writes, self.is_view = self.writes or other.writes, self.is_view or other.is_view
+        stride = max(self.stride, other.stride)
+        self.times, self.stride = self.times[:: stride // self.stride], stride
+        for index, seconds in enumerate(other.times, self.timed):
+            if not self.times or not index % (self.stride // other.stride):
+                self._time(seconds)
 
 
 class Folder:
@@ -74,43 +83,58 @@ class Folder:
         if tally is None:
             tally = self.tallies.setdefault(event.spot, _Tally(event.at))
         tally.add(event)
-        consumer = event.feeds or event.spot
-        for version in {each.id: each for each in event.reads}.values():
+        consumer, reads = event.feeds or event.spot, event.reads
+        for version in {each.id: each for each in reads}.values() if len(reads) > 1 else reads:
             if version.spot:
-                flow = self.flows.setdefault((version.spot, version.output, consumer), [0, 0])
+                key = version.spot, version.output, consumer
+                flow = self.flows.get(key) or self.flows.setdefault(key, [0, 0])
                 flow[0] += 1
-                flow[1] += version.value.bytes if version.value else 0
+                flow[1] += version.value.bytes
         return is_new and event.spot.kind != "function"
 
 
-def _median(tallies: list[_Tally]) -> float:
-    weighted = sorted((seconds, each.stride) for each in tallies for seconds in each.times)
-    left = sum(weight for _, weight in weighted) / 2
-    for seconds, weight in weighted:
-        left -= weight
-        if left <= 0:
-            return seconds
-    return 0.0
+class Sum:
+    """All processes together. There may be no end of them, so it takes one at a time."""
+
+    def __init__(self) -> None:
+        self._spots: dict[object, Spot] = {}
+        self.tallies: dict[Spot, _Tally] = {}
+        self.flows: dict[tuple[Spot, int, Spot], list[int]] = {}
+        self.loaders: dict[Spot, Loader] = {}
+        self.notes: dict[str, None] = {}
+
+    def _own(self, spot: Spot) -> Spot:
+        if spot.key not in self._spots:
+            self._spots[spot.key] = replace(spot, parent=spot.parent and self._own(spot.parent))
+        return self._spots[spot.key]
+
+    def add(self, part: Part) -> None:
+        for spot, tally in part.sink.tallies.items():
+            if (known := self.tallies.setdefault(self._own(spot), tally)) is not tally:
+                known.absorb(tally)
+        for (producer, output, consumer), (count, size) in part.sink.flows.items():
+            flow = self.flows.setdefault((self._own(producer), output, self._own(consumer)), [0, 0])
+            flow[:] = flow[0] + count, flow[1] + size
+        for spot, loader in part.loaders.items():
+            if (first := self.loaders.setdefault(self._own(spot), loader)) is not loader:
+                first.batches += loader.batches
+                first.samples += loader.samples
+                first.loop_seconds += loader.loop_seconds
+        self.notes |= dict.fromkeys(part.notes)
 
 
-def _stage(number: int, spot: Spot, tallies: list[_Tally]) -> Stage:
+def _stage(number: int, spot: Spot, tally: _Tally) -> Stage:
     stage = Stage(number, spot.kind, spot.name, spot.path, *spot.span, spot.process, spot.in_loader)
     stage.target = ", ".join(filter(None, spot.targets))
-    stage.median_seconds = _median(tallies)
-    stage.first_seconds = tallies[0].first if tallies else 0.0
-    for each in tallies:
-        stage.calls += each.calls
-        stage.total_seconds += each.total
-        stage.own_seconds += each.own
-        stage.memory_bytes = max(stage.memory_bytes, each.memory)
-        stage.input_bytes += each.input_bytes
-        stage.output_bytes += each.output_bytes
-        stage.inputs = list(each.inputs or stage.inputs)
-        stage.outputs = [*each.outputs, *stage.outputs[len(each.outputs) :]]
-        stage.writes |= each.writes
-        stage.is_view |= each.is_view
-    if spot.kind != "loader":
-        stage.calls = max(stage.calls, 1)
+    stage.calls = tally.calls if spot.kind == "loader" else max(tally.calls, 1)
+    stage.total_seconds, stage.own_seconds = tally.total, tally.own
+    if tally.times:
+        stage.first_seconds = tally.times[0]
+        stage.median_seconds = sorted(tally.times)[(len(tally.times) - 1) // 2]
+    stage.memory_bytes, stage.writes, stage.is_view = tally.memory, tally.writes, tally.is_view
+    stage.input_bytes, stage.output_bytes = tally.input_bytes, tally.output_bytes
+    stage.inputs = [replace(each) for each in tally.inputs[:MAX_VALUES]]
+    stage.outputs = [replace(tally.outputs[index]) for index in sorted(tally.outputs)]
     return stage
 
 
@@ -120,32 +144,32 @@ def _around(spot: Spot | None) -> Iterable[Spot]:
         spot = spot.parent
 
 
-def fill(trace: Trace, parts: Sequence[Part]) -> None:
-    """Gives the trace the stages, flows, loaders and notes of these processes."""
-    tallies: dict[Any, list[_Tally]] = defaultdict(list)
-    spots: dict[Any, Spot] = {}
-    for part in parts:
-        for spot, tally in part.sink.tallies.items():
-            tallies[spot.key].append(tally)
-            spots[spot.key] = spot
-    ends = [end for part in parts for flow in part.sink.flows for end in (flow[0], flow[2])]
-    work = sorted(spots.values(), key=lambda spot: min(each.at for each in tallies[spot.key]))
-    stages: dict[Any, Stage] = {}
+def fill(trace: Trace, whole: Sum) -> None:
+    """Gives the trace its stages, flows, loaders and notes."""
+    ends = [end for flow in whole.flows for end in (flow[0], flow[2])]
+    work = sorted(whole.tallies, key=lambda spot: whole.tallies[spot].at)
+    stages: dict[Spot, Stage] = {}
     for spot in (*(each for each in work if each.kind != "function"), *ends):
         for each in reversed(list(_around(spot))):
-            if each.key not in stages:
-                stage = stages[each.key] = _stage(len(stages), each, tallies[each.key])
-                stage.parent = stages[each.parent.key].id if each.parent else None
+            if each not in stages:
+                stage = stages[each] = _stage(len(stages), each, whole.tallies.get(each, _Tally(0)))
+                stage.parent = stages[each.parent].id if each.parent else None
     for spot in work:
         # A function without work on arrays is part of its caller's own time.
-        kept = next((stages[each.key] for each in _around(spot) if each.key in stages), None)
-        if spot.key not in stages and kept and kept.process == spot.process:
-            kept.own_seconds += sum(each.own for each in tallies[spot.key])
+        kept = next((stages[each] for each in _around(spot) if each in stages), None)
+        if spot not in stages and kept and kept.process == spot.process:
+            kept.own_seconds += whole.tallies[spot].own
     trace.stages = list(stages.values())
     _cover_open_calls(trace.stages)
-    trace.flows = _flows(parts, stages)
-    trace.loaders = _loaders(parts, stages)
-    trace.notes += dict.fromkeys(note for part in parts for note in part.notes)
+    flows = [
+        Flow(stages[producer].id, stages[consumer].id, output, *amounts)
+        for (producer, output, consumer), amounts in whole.flows.items()
+        if output < len(stages[producer].outputs)
+    ]
+    trace.flows = sorted(flows, key=astuple)
+    loaders = whole.loaders.items()
+    trace.loaders = [replace(each, stage=stages[at].id) for at, each in loaders if at in stages]
+    trace.notes += whole.notes
 
 
 def _cover_open_calls(stages: list[Stage]) -> None:
@@ -156,31 +180,3 @@ def _cover_open_calls(stages: list[Stage]) -> None:
             stage.total_seconds = stage.own_seconds + inside[stage.id]
         if stage.parent is not None and stages[stage.parent].process == stage.process:
             inside[stage.parent] += stage.total_seconds
-
-
-def _flows(parts: Sequence[Part], stages: dict[Any, Stage]) -> list[Flow]:
-    flows: dict[tuple[int, int, int], Flow] = {}
-    for part in parts:
-        for (producer, output, consumer), (count, size) in part.sink.flows.items():
-            if output < len(stages[producer.key].outputs):
-                key = stages[producer.key].id, stages[consumer.key].id, output
-                flow = flows.setdefault(key, Flow(*key))
-                flow.count += count
-                flow.bytes += size
-    return [flows[key] for key in sorted(flows)]
-
-
-def _loaders(parts: Sequence[Part], stages: dict[Any, Stage]) -> list[Loader]:
-    loaders: dict[int, Loader] = {}
-    for part in parts:
-        for spot, loader in part.loaders.items():
-            if spot.key not in stages:
-                continue
-            number = stages[spot.key].id
-            if number in loaders:
-                loaders[number].batches += loader.batches
-                loaders[number].samples += loader.samples
-                loaders[number].loop_seconds += loader.loop_seconds
-            else:
-                loaders[number] = replace(loader, stage=number)
-    return list(loaders.values())

@@ -14,6 +14,7 @@ from codedag_lint.graph.dag import (
     USES,
     ExecutionDAG,
 )
+from codedag_lint.tracing.events import Span
 from codedag_lint.tracing.trace import Stage, Trace, Value
 
 #: The name of a result that is assigned to no variable.
@@ -36,19 +37,26 @@ def performance(own: float, total: float | None, memory: int, calls: int) -> dic
 
 
 def attributes(
-    path: tuple[str, ...], name: str, filename: str, row: int, process: str, in_loader: bool
+    path: tuple[str, ...], name: str, at: Span | Stage, process: str, in_loader: bool
 ) -> dict[str, Any]:
-    where = {"filename": filename, "row": row, "process": process, "in_loader": in_loader}
-    return {"context": ARROW.join((*path, name)), **where}
+    where = {"filename": at.filename, "row": at.row, "column": at.column}
+    return {
+        "context": ARROW.join((*path, name)),
+        **where,
+        "process": process,
+        "in_loader": in_loader,
+    }
 
 
-def snapshot(value: Value | None) -> dict[str, Any] | None:
-    return value and {"shape": list(value.shape), "dtype": value.dtype, "bytes": value.bytes}
+def snapshot(value: Value) -> dict[str, Any] | None:
+    if not value.dtype:
+        return None
+    return {"shape": list(value.shape), "dtype": value.dtype, "bytes": value.bytes}
 
 
 def _add_stage(builder: DAGBuilder, stage: Stage) -> int:
     total = None if stage.kind == "operator" else stage.total_seconds
-    where = stage.filename, stage.row, stage.process, stage.in_loader
+    where = stage, stage.process, stage.in_loader
     return builder.add_node(
         stage.name,
         node_type(stage.kind),

@@ -20,7 +20,7 @@ from codedag_lint.tracing.user_code import is_user_file
 PATIENCE = 256
 _AFTER_WAKING = 4
 #: A call that takes longer by itself is timed even without arrays, since that costs it little.
-_SLOW_SECONDS = 200e-6
+_SLOW_SECONDS = 50e-6
 #: Memory is read around these first calls, and then around calls whose number is a power of two.
 _ALWAYS_MEASURED = 4
 
@@ -37,14 +37,17 @@ class Probe:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Of the standard library alone, since the pickle may be loaded where we are not installed.
-        return type, ("probe", (), {"on": False, "open": 0, "skipped": 0})
+        return type, ("probe", (), dict.fromkeys(("on", "is_awake", "open", "skipped"), 0))
 
 
 class Guard(Probe):
-    __slots__ = ("left", "on")
+    __slots__ = ("function", "left", "on")
 
-    def __init__(self) -> None:
+    def __init__(self, function: "Function | None" = None) -> None:
         self.on, self.left = recording.current is not None, PATIENCE
+        self.function = function
+        if function:
+            function.guards.append(self)
         _all.append(self)
 
     def spend(self) -> None:
@@ -52,6 +55,13 @@ class Guard(Probe):
         if self.left <= 0 and self.on:
             self.on = False
             resting.append(self)
+            if function := self.function:
+                function.is_awake = any(guard.on for guard in function.guards)
+
+    def switch(self, on: bool, left: int) -> None:
+        self.on, self.left = on, left
+        if self.function:
+            self.function.is_awake = on
 
 
 def wake() -> None:
@@ -60,13 +70,13 @@ def wake() -> None:
             guard = resting.pop()
         except IndexError:  # Another thread took the last.
             return
-        guard.on, guard.left = True, _AFTER_WAKING
+        guard.switch(True, _AFTER_WAKING)
 
 
 def switch_all(on: bool) -> None:
     resting.clear()
     for guard in _all:
-        guard.on, guard.left = on, PATIENCE
+        guard.switch(on, PATIENCE)
         if type(guard) is Function:
             guard.open = guard.skipped = guard.calls = 0
             guard.spot = None
@@ -81,10 +91,13 @@ def report_skipped(recorder: Recorder) -> None:
 class Function(Guard):
     """Times a function. While it rests, its calls are only counted, in `skipped`."""
 
-    __slots__ = ("calls", "open", "skipped", "span", "spot")
+    __slots__ = ("calls", "guards", "is_awake", "open", "skipped", "span", "spot")
 
     def __init__(self, span: Span) -> None:
-        super().__init__()
+        #: Its own switch and those in its body, and whether any of them is on.
+        self.guards: list[Guard] = []
+        self.is_awake = recording.current is not None
+        super().__init__(self)
         self.span = span
         self.open = self.skipped = self.calls = 0
         #: Its stage when it was last seen.
@@ -111,8 +124,8 @@ class Function(Guard):
             try:
                 frame = get_frame(1)
                 activation = self.begin(recorder, frame, 1)
-                if watcher := recorder.watcher:
-                    activation.resume = watcher.suspend()
+                if block := recorder.local.clocks.block:
+                    activation.resume = block.entered(frame)
                 self.spend()
                 if not self.on and self.open > 1:
                     self._let_go(recorder, frame)
@@ -138,7 +151,7 @@ class Function(Guard):
         try:
             event = recorder.leave(activation, end)
             if recorder.local.clocks.work != activation.work:
-                self.on, self.left = True, PATIENCE
+                self.switch(True, PATIENCE)
             elif event.own > _SLOW_SECONDS:
                 self.left += 1
         except Exception as error:
@@ -162,7 +175,9 @@ class Function(Guard):
             caller = frame.f_back
             if not KINDS[type(value)] or caller is None:
                 return
-            if caller.f_trace is None and is_user_file(caller.f_code.co_filename):
+            if is_user_file(caller.f_code.co_filename):
+                if block := recorder.local.clocks.block:
+                    block.receives(caller, value)
                 return
             entries = filter(None, map(recorder.ledger.find, find_arrays(value)))
             if versions := [version for entry in entries for version in entry.current()]:
@@ -191,7 +206,7 @@ class Function(Guard):
 
 
 class _Ending:
-    """Ends a call when its frame goes. It sits in `f_trace`, the one field of a frame that is free."""
+    """Ends a call when its frame goes. It sits in `f_trace`, the one free field of a frame."""
 
     def __init__(
         self, function: Function, recorder: Recorder, activation: Activation, key: int

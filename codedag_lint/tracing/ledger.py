@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from codedag_lint.tracing.arrays import IMAGE, KINDS, NDARRAY, TENSOR, inspect_array
+from codedag_lint.tracing.arrays import IMAGE, KINDS, NDARRAY, SCALAR, TENSOR, Unseen, inspect_array
 from codedag_lint.tracing.events import Spot, Version
 from codedag_lint.tracing.trace import Value
 
@@ -15,27 +15,20 @@ from codedag_lint.tracing.trace import Value
 _RECENT = 256
 
 
-class Memory:
-    """What an array shares with its views."""
-
-    __slots__ = ("written",)
-
-    def __init__(self) -> None:
-        self.written: Version | None = None
-
-
 class Entry:
     __slots__ = ("anchor", "kind", "memory", "value", "versions")
 
-    def __init__(self, kind: int, value: Value | None, memory: Memory) -> None:
-        self.kind, self.value, self.memory = kind, value, memory
+    def __init__(self, kind: int, value: Value) -> None:
+        self.kind, self.value = kind, value
+        #: An array shares this with its views. Its one item is the last write into any of them.
+        self.memory: list[Version | None] = [None]
         self.versions: Sequence[Version] = ()
         #: The weak reference that removes this entry, or a scalar that must keep its id.
         self.anchor: object = None
 
     def current(self) -> Sequence[Version]:
         """Its own versions, and any later write through another view."""
-        written = self.memory.written
+        written = self.memory[0]
         if written is None or (self.versions and written.id <= self.versions[-1].id):
             return self.versions
         return (*self.versions, written)
@@ -62,42 +55,51 @@ class Ledger:
         entry = self.entries.get(id(array))
         return entry if entry is not None and entry.kind == KINDS[type(array)] else None
 
-    def read(self, array: Any, name: str) -> Entry:
+    def read(self, array: Any, kind: int, name: str) -> Entry:
         """An array that is new here was made out of sight, unless it is a view of a known one."""
-        entry = self.find(array) or self.add(array)
-        if not entry.versions and entry.kind <= IMAGE:
+        entry = self.entries.get(id(array))
+        if entry is None or entry.kind != kind:
+            entry = self.add(array)
+        if not entry.versions and kind <= IMAGE:
             entry.versions = (Version(self.next_id(), None, 0, entry.value, name),)
         return entry
 
     def add(self, array: Any) -> Entry:
         """Describes the array anew."""
-        kind = KINDS[type(array)]
+        kind, key = KINDS[type(array)], id(array)
         value, base = inspect_array(array, kind)
-        if kind <= IMAGE and (entry := self.find(array)):
+        entry = self.entries.get(key)
+        if entry is not None and entry.kind == kind <= IMAGE:
             entry.value = value
             return entry
-        entry = Entry(kind, value, Memory())
+        entry = Entry(kind, value)
         if base is not None and KINDS[type(base)] in (NDARRAY, TENSOR):
             owner = self.find(base) or self.add(base)
             entry.memory, entry.versions = owner.memory, owner.versions
-        self.attach(array, entry)
-        return entry
-
-    def attach(self, array: Any, entry: Entry) -> None:
-        key = id(array)
-        if entry.kind > IMAGE:
-            entry.anchor = array if entry.value and entry.value.device != "kept" else None
-            self._recent.append((key, entry))
-            if len(self._recent) > _RECENT:
-                old, stale = self._recent.popleft()
-                if self.entries.get(old) is stale:
-                    del self.entries[old]
-        elif _is_parameter(array):
-            return
-        else:
+        if kind > IMAGE:
+            self._remember(array, entry)
+        # torch swaps parameters when a module is moved or loaded, which a weak reference prevents.
+        elif kind != TENSOR or type(array).__name__ != "Parameter":
             entry.anchor = reference = _Reference(array, self._forget)
             reference.key = key
-        self.entries[key] = entry
+            self.entries[key] = entry
+        return entry
+
+    def _remember(self, value: Any, entry: Entry) -> None:
+        entry.anchor = value if entry.kind == SCALAR else None
+        self.entries[id(value)] = entry
+        self._recent.append((id(value), entry))
+        if len(self._recent) > _RECENT:
+            old, stale = self._recent.popleft()
+            if self.entries.get(old) is stale:
+                del self.entries[old]
+
+    def identify(self, temporary: Unseen, array: Any) -> None:
+        """The temporary has turned out to be this array."""
+        if known := self.find(temporary):
+            entry = self.add(array)
+            entry.versions = known.versions
+            vars(known.value).update(vars(entry.value))
 
     def release(self, key: int) -> None:
         """`ndarray.resize` and `swap_tensors` refuse an array that has a weak reference."""
@@ -108,15 +110,10 @@ class Ledger:
         version = Version(self.next_id(), spot, output, entry.value, name)
         entry.versions = (version,)
         if written:
-            entry.memory.written = version
+            entry.memory[0] = version
         return version
 
     def clear(self) -> None:
         for key in list(self.entries):
             self.release(key)
         self._recent.clear()
-
-
-def _is_parameter(array: Any) -> bool:
-    """torch swaps these when a module is moved or loaded, which a weak reference would prevent."""
-    return type(array).__name__ == "Parameter"

@@ -159,9 +159,9 @@ class Loaders:
             ledger.stamp(entry, epoch.spot, min(index, MAX_VALUES - 1), "batch", False)
             for index, entry in enumerate(entries)
         ]
-        event.inputs = [each.value for each in event.reads if each.value]
+        event.inputs = [each.value for each in event.reads]
         event.count, event.indices = 1, epoch.ahead.popleft() if epoch.ahead else None
-        values = [entry.value for entry in entries if entry.value]
+        values = [entry.value for entry in entries]
         if recorder.track_memory:
             event.memory = sum(value.bytes for value in values)
         record.batches += 1

@@ -3,7 +3,7 @@
 import sys
 from collections import defaultdict
 from functools import cache, partial
-from os.path import commonprefix
+from itertools import takewhile
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -89,7 +89,7 @@ def _tag(value: Any) -> object:
 
 def is_user_class(kind: type) -> bool:
     module = sys.modules.get(kind.__module__)
-    filename = _members(module).get("__file__")
+    filename = members_of(module).get("__file__")
     if isinstance(filename, str):
         return filename.endswith(".py") and is_user_file(filename)
     return kind.__module__ == "__main__" or (module is None and not kind.__flags__ & 1 << 8)
@@ -116,10 +116,18 @@ def _inherited(kind: type, name: str) -> tuple[type, Any]:
     return owner, vars(owner).get(name)
 
 
-def _members(module: Any) -> dict[str, Any]:
+def members_of(module: Any) -> dict[str, Any]:
     # Any other way to a lazy module's attributes would load it.
     is_module = issubclass(type(module), ModuleType)
     return ModuleType.__getattribute__(module, "__dict__") if is_module else {}
+
+
+def lazy_member(module: ModuleType, name: str) -> Any:
+    """What a library's module hands out on demand, as librosa does. The program has just asked."""
+    members = members_of(module)
+    is_offered = "__getattr__" in members and name in members.get("__all__", ())
+    is_library = not is_user_file(str(members.get("__file__")))
+    return getattr(module, name, None) if is_offered and is_library else None
 
 
 @cache
@@ -134,10 +142,9 @@ def _tables() -> tuple[dict[str, list[str]], list[str]]:
 
 def _has(owner: str, name: str, value: Any, library: str) -> bool:
     module = sys.modules.get(owner)
-    members = _members(module)
-    if name not in members and "__getattr__" in members and owner.startswith(library):
-        # librosa hands its functions out lazily. This one is loaded, or it would not be here.
-        return name in members.get("__all__", ()) and unwrap(getattr(module, name)) is value
+    members = members_of(module)
+    if module and name not in members and owner.startswith(library):
+        return unwrap(lazy_member(module, name)) is value
     return members.get(name) is value
 
 
@@ -167,17 +174,17 @@ def _function_name(function: Any, spelled: str) -> str | None:
         if _has(owner, name, function, library)
     ]
     for owner in () if found else wildcards:
-        members = list(_members(sys.modules.get(owner)).items())
+        members = list(members_of(sys.modules.get(owner)).items())
         listed = [f"{owner}.{name}" for name, value in members if value is function]
         found += listed
     if not found or library == "torch":
         found += filter(None, (_public_name(function, name, module) for name in names))
-    backwards = spelled.split(".")[::-1]
-    return max(
-        found,
-        key=lambda name: len(commonprefix([name.split(".")[::-1], backwards])),
-        default=None,
-    )
+    return max(found, key=lambda name: _common_ending(name, spelled), default=None)
+
+
+def _common_ending(one: str, other: str) -> int:
+    pairs = zip(reversed(one.split(".")), reversed(other.split(".")), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _name(function: Any, spelled: str) -> tuple[str, bool]:
@@ -199,7 +206,7 @@ def _name(function: Any, spelled: str) -> tuple[str, bool]:
     module = getattr(function, "__module__", None) or ""
     if kind is FunctionType and function.__code__.co_filename.endswith("_dispatch.py"):
         root = function.__globals__["__package__"]
-        if "__codedag_ops__" in _members(sys.modules.get(root)):
+        if "__codedag_ops__" in members_of(sys.modules.get(root)):
             return f"ops{module.removeprefix(root)}.{function.__qualname__}", False
     if name := _function_name(function, spelled):
         return name, False

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from codedag_lint.tracing.arrays import KINDS, SCALAR
 from codedag_lint.tracing.events import MAX_VALUES, Event, Span, Spot, Version
-from codedag_lint.tracing.ledger import Entry
+from codedag_lint.tracing.ledger import Entry, Ledger
 from codedag_lint.tracing.monitors import resident_bytes
 from codedag_lint.tracing.naming import Callee
 from codedag_lint.tracing.places import Place
 from codedag_lint.tracing.recorder import Recorder
+from codedag_lint.tracing.trace import Value
 
 CALL, OPERATOR, AUGMENTED, GET, SET, ATTRIBUTE = range(6)
 _MAX_PASSED_ON = 8
@@ -43,8 +44,8 @@ class Shape(NamedTuple):
 
 class Operation:
     __slots__ = (
-        *("accounted", "callee", "held", "inputs", "keys", "lost", "reads", "resident", "start"),
-        *("target", "values"),
+        *("accounted", "callee", "held", "inputs", "labels", "lost", "reads", "reads_arrays"),
+        *("resident", "start", "target", "values"),
     )
     start: float
     accounted: float
@@ -52,53 +53,45 @@ class Operation:
 
     def __init__(self, callee: Callee) -> None:
         self.callee = callee
-        self.inputs: list[tuple[Entry, str]] = []
+        self.inputs: list[Entry] = []
+        self.labels: list[str] = []
         self.reads: list[Version] = []
-        #: The ids of the inputs.
-        self.keys: list[int] = []
-        self.target: tuple[Entry, str] | None = None
+        #: Whether any input is more than a NumPy scalar.
+        self.reads_arrays = False
+        self.target: Entry | None = None
         self.resident = 0
         #: The operands themselves, until the call begins, if it is to be a sample.
         self.values: list[tuple[str, Any]] | None = None
         #: The list or dictionary whose item is about to be updated.
         self.held: Any = None
 
-    def take(self, entry: Entry, label: str, is_target: bool = False) -> None:
-        self.inputs.append((entry, label))
-        if is_target and entry.kind != SCALAR:
-            self.target = entry, label
-
-    def read(self, recorder: Recorder, arrays: list[Any], label: str, is_target: bool) -> None:
-        for array in arrays:
-            self.take(recorder.ledger.read(array, label), label, is_target)
-            self.keys.append(id(array))
+    def read(self, ledger: Ledger, array: Any, kind: int, label: str, is_target: bool) -> None:
+        entry = ledger.read(array, kind, label)
+        self.inputs.append(entry)
+        self.labels.append(label)
+        if kind != SCALAR:
+            self.reads_arrays = True
+            if is_target:
+                self.target = entry
+        if self.callee.shy:
+            ledger.release(id(array))
 
     def begin(self, recorder: Recorder, measure: bool) -> None:
         """All operands are there, and the operation itself comes next."""
-        for entry, _ in self.inputs:
-            self.reads += entry.current()
-        if self.callee.shy:
-            for key in self.keys:
-                recorder.ledger.release(key)
-        if measure and recorder.track_memory:
-            self.resident = resident_bytes()
+        for entry in self.inputs:
+            self.reads += entry.versions if entry.memory[0] is None else entry.current()
         clocks = recorder.local.clocks
+        if measure and recorder.track_memory:
+            start, self.resident = perf_counter(), resident_bytes()
+            clocks.lose(start)
         self.accounted, self.lost = clocks.accounted, clocks.lost
         self.start = perf_counter()
 
-    @property
-    def reads_arrays(self) -> bool:
-        return any(entry.kind != SCALAR for entry, _ in self.inputs)
-
-    def is_work(self, recorder: Recorder, results: list[Any], form: int) -> bool:
+    def is_work(self, ledger: Ledger, results: Sequence[Any], form: int) -> bool:
         """Whether it is work on arrays. Arithmetic on their scalars only passes them on."""
-        ledger = recorder.ledger
-        if form == SET or form == AUGMENTED:
-            if self.target:
-                return True
-            if form == SET:
-                return False
-        if not self.callee.passive and self.reads_arrays:
+        if form == SET or (form == AUGMENTED and self.target):
+            return self.target is not None
+        if self.reads_arrays and not self.callee.passive:
             return True
         for result in results:
             if KINDS[type(result)] != SCALAR:
@@ -120,57 +113,65 @@ class Operation:
         return spot
 
     def finish(
-        self,
-        recorder: Recorder,
-        frame: FrameType,
-        shape: Shape,
-        results: Sequence[Entry],
-        end: float,
-    ) -> Event:
-        """The event. Its results get their new versions."""
-        ledger, clocks, callee = recorder.ledger, recorder.local.clocks, self.callee
+        self, recorder: Recorder, frame: FrameType, shape: Shape, results: list[Entry], end: float
+    ) -> None:
+        """Records it. Its results get their new versions."""
+        clocks = recorder.local.clocks
         place, parent = recorder.locate(frame)
-        spot = self.spot_in(place, shape)
-        elapsed = end - self.start
-        own = max(elapsed - (clocks.accounted - self.accounted), 0.0)
-        total = max(elapsed - (clocks.lost - self.lost), own)
-        clocks.accounted += own
-        clocks.work += 1
-        event = Event(spot, ledger.next_id(), parent, end, total, own)
-        event.reads = self.reads + clocks.returned_since(self.start)
-        event.inputs = [entry.value for entry, _ in self.inputs if entry.value]
-        labels = {id(entry): label for entry, label in self.inputs}
-        written = {id(each) for each in results if callee.fills and id(each) in labels}
-        target = self.target or (
-            self.inputs[0] if callee.mutates and not results and labels else None
+        own = total = end - self.start
+        if clocks.accounted != self.accounted:
+            own = max(own - (clocks.accounted - self.accounted), 0.0)
+            total = max(total - (clocks.lost - self.lost), own)
+        if clocks.returns:
+            self.reads += clocks.returned_since(self.start)
+        spot, inputs = self.spot_in(place, shape), [entry.value for entry in self.inputs]
+        event = Event(
+            spot, recorder.ledger.next_id(), parent, end, total, own, 1, self.reads, inputs
         )
-        if target:
-            written.add(id(target[0]))
-            results = results if target[0] in results else [target[0], *results]
-        if callee.shares and self.inputs and results and _is_alike(self.inputs[0][0], results[0]):
-            results[0].memory = self.inputs[0][0].memory
-        shared = {id(entry.memory) for entry, _ in self.inputs}
-        names = (
-            shape.targets
-            if len(shape.targets) == len(results)
-            else shape.targets[-1:] * len(results)
-        )
-        outputs, new_bytes = [], 0
-        for index, entry in enumerate(results):
-            is_written = id(entry) in written
-            name = (names[index] if names else "") or (labels[id(entry)] if is_written else "")
-            outputs.append(ledger.stamp(entry, spot, min(index, MAX_VALUES - 1), name, is_written))
-            if id(entry.memory) not in shared:
-                new_bytes += entry.value.bytes if entry.value and entry.value.device == "cpu" else 0
-            elif not is_written and (shape.form != OPERATOR or id(entry) not in labels):
-                # NumPy computes an operator's result in a temporary operand, which is no view.
-                event.is_view = True
-        event.outputs, event.writes = outputs, bool(written)
+        new_bytes = self._stamp(recorder.ledger, event, shape, results)
         if recorder.track_memory:
-            event.memory = max(new_bytes, resident_bytes() - self.resident if self.resident else 0)
-        return event
+            grown = self.resident and resident_bytes() - self.resident
+            event.memory = grown if grown > new_bytes else new_bytes
+        recorder.emit(event)
+        clocks.work += 1
+        lost = perf_counter() - end
+        clocks.accounted += own + lost
+        clocks.lost += lost
+
+    def _stamp(self, ledger: Ledger, event: Event, shape: Shape, results: list[Entry]) -> int:
+        """Gives the event its outputs, and returns the bytes of those that are new."""
+        callee, inputs, target = self.callee, self.inputs, self.target
+        if callee.mutates and inputs and not results and target is None:
+            target = inputs[0]
+        if target is not None and target not in results:
+            results.insert(0, target)
+        if callee.shares and inputs and results and _is_alike(inputs[0].value, results[0].value):
+            results[0].memory = inputs[0].memory
+        names = shape.targets
+        if len(names) != len(results):
+            names = (names[-1] if names else "",) * len(results)
+        outputs: list[Version] = []
+        event.outputs = outputs
+        new_bytes = index = 0
+        for entry in results:
+            name, is_input = names[len(outputs)], entry in inputs
+            is_written = entry is target or (is_input and callee.fills)
+            if is_written:
+                event.writes, name = True, name or self.labels[inputs.index(entry)]
+            elif is_input:
+                # NumPy computes an operator's result in a temporary operand, which is no view.
+                event.is_view = shape.form != OPERATOR
+            else:
+                for each in inputs:
+                    if each.memory is entry.memory:
+                        event.is_view = True
+                        break
+                else:
+                    new_bytes += entry.value.bytes if entry.value.device == "cpu" else 0
+            outputs.append(ledger.stamp(entry, event.spot, index, name, is_written))
+            index += index < MAX_VALUES - 1
+        return new_bytes
 
 
-def _is_alike(first: Entry, second: Entry) -> bool:
-    one, other = first.value, second.value
-    return bool(one and other and (one.dtype, one.device) == (other.dtype, other.device))
+def _is_alike(one: Value, other: Value) -> bool:
+    return (one.dtype, one.device) == (other.dtype, other.device)

@@ -6,12 +6,21 @@ tracebacks are what they were.
 
 from functools import partial
 from time import perf_counter
-from types import FrameType, FunctionType, MethodType
+from types import BuiltinFunctionType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from codedag_lint.tracing import naming
 from codedag_lint.tracing import recorder as recording
-from codedag_lint.tracing.arrays import KINDS, LIST, NDARRAY, SCALAR, TENSOR, find_arrays
+from codedag_lint.tracing.arrays import (
+    KINDS,
+    LIBRARIES,
+    LIST,
+    NDARRAY,
+    SCALAR,
+    TENSOR,
+    UNSEEN,
+    find_arrays,
+)
 from codedag_lint.tracing.guards import PATIENCE, Guard, Probe, is_measured, resting, wake
 from codedag_lint.tracing.naming import Callee
 from codedag_lint.tracing.operations import ATTRIBUTE, AUGMENTED, CALL, GET, Operation, Shape
@@ -37,12 +46,13 @@ def is_seen_inside(function: Any) -> bool:
 
 class Site(Probe):
     __slots__ = (
-        *("_callees", "_calls", "_elements", "_guard", "_is_root", "_last", "_operator"),
-        *("_pending", "shape"),
+        *("_callees", "_calls", "_elements", "_form", "_guard", "_is_root", "_last", "_operands"),
+        *("_operator", "_pending", "shape"),
     )
 
     def __init__(self, shape: Shape, guard: Guard, is_root: bool) -> None:
         self.shape, self._guard, self._is_root = shape, guard, is_root
+        self._form, self._operands = shape.form, shape.operands
         #: By the id of the frame.
         self._pending: dict[int, Operation] = {}
         self._callees: dict[object, Callee | None] = {}
@@ -53,38 +63,46 @@ class Site(Probe):
     def callee(self, function: Any) -> Any:
         if recorder := recording.current:
             try:
-                self._on_callee(recorder, get_frame(1), function)
+                self.on_callee(recorder, get_frame(1), function)
             except Exception as error:
                 self._fail(recorder, get_frame(1), error)
         return function
 
-    def _on_callee(self, recorder: Recorder, frame: FrameType, given: Any) -> None:
+    def on_callee(
+        self, recorder: Recorder, frame: FrameType, given: Any, receiver: Any = None
+    ) -> Callee | None:
+        """`receiver` is for a method that could not be bound."""
+        function, callee = given, None
+        if type(given) is not BuiltinFunctionType:
+            function = naming.unwrap(given)
         inner = given.__func__ if type(given) is MethodType else given
-        if type(inner) is FunctionType and id(inner.__code__) in SEEN:
-            self._pending.pop(id(frame), None)
-            return
-        function = naming.unwrap(given)
-        key = naming.identity(function)
-        if key not in self._callees:
-            if len(self._callees) > _MAX_CALLEES:
-                self._callees.clear()
-            is_own = is_seen_inside(function)
-            self._callees[key] = None if is_own else naming.callee_of(function, self.shape.name)
-        callee = self._callees[key]
+        if type(inner) is not FunctionType or id(inner.__code__) not in SEEN:
+            key = naming.identity(function)
+            callee = self._callees[key] if key in self._callees else self._name(recorder, function)
         if callee is None:
             self._pending.pop(id(frame), None)
-            return
+            return None
         operation = self._open(recorder, frame, callee)
         if callee.bound:
             receiver = naming.receiver_of(function)
-            if 0 < KINDS[type(receiver)] < LIST:
-                operation.read(recorder, [receiver], self.shape.receiver, False)
-            if operation.values is not None:
-                operation.values.append(("", receiver))
-        if operation.values is not None and type(given) is partial:
-            operation.values += [("*", given.args), ("**", given.keywords)]
+        if receiver is not None and 0 < (kind := KINDS[type(receiver)]) < LIST:
+            operation.read(recorder.ledger, receiver, kind, self.shape.receiver, False)
+        if operation.values is not None:
+            operation.values += [("", receiver)] * callee.bound
+            if type(given) is partial:
+                operation.values += [("*", given.args), ("**", given.keywords)]
         if self._last < 0:
             self._begin(recorder, frame, operation)
+        return callee
+
+    def _name(self, recorder: Recorder, function: Any) -> Callee | None:
+        start = perf_counter()
+        if len(self._callees) > _MAX_CALLEES:
+            self._callees.clear()
+        callee = None if is_seen_inside(function) else naming.callee_of(function, self.shape.name)
+        self._callees[naming.identity(function)] = callee
+        recorder.local.clocks.lose(start)
+        return callee
 
     def _open(self, recorder: Recorder, frame: FrameType, callee: Callee) -> Operation:
         if len(self._pending) > _MAX_PENDING:
@@ -98,24 +116,25 @@ class Site(Probe):
     def _begin(self, recorder: Recorder, frame: FrameType, operation: Operation) -> None:
         if operation.values is not None:
             start, values, operation.values = perf_counter(), operation.values, None
-            if operation.inputs or self.shape.form == CALL:
+            if operation.inputs or self._form == CALL:
                 spot = operation.spot_in(recorder.locate(frame)[0], self.shape)
                 recorder.sampler.save(spot, values)
             recorder.local.clocks.lose(start)
-        self._calls += 1
-        operation.begin(recorder, is_measured(self._calls))
+        # Reading the process's memory costs too much to do it where there may be no array.
+        self._calls += operation.reads_arrays
+        operation.begin(recorder, operation.reads_arrays and is_measured(self._calls))
 
     def operand(self, value: Any, index: int) -> Any:
         if recorder := recording.current:
             frame = get_frame(1)
             try:
-                self._on_operand(recorder, frame, value, index)
+                self.on_operand(recorder, frame, value, index)
             except Exception as error:
                 self._fail(recorder, frame, error)
         return value
 
-    def _on_operand(self, recorder: Recorder, frame: FrameType, value: Any, index: int) -> None:
-        form, kind = self.shape.form, KINDS[type(value)]
+    def on_operand(self, recorder: Recorder, frame: FrameType, value: Any, index: int) -> None:
+        form, kind = self._form, KINDS[type(value)]
         if index or form == CALL:
             operation = self._pending.get(id(frame))
             if operation is None:
@@ -125,62 +144,68 @@ class Site(Probe):
             return
         else:
             callee = self._operator
-            if form == ATTRIBUTE and kind in (NDARRAY, TENSOR):
+            if form == ATTRIBUTE and kind in (UNSEEN, NDARRAY, TENSOR):
                 callee = Callee(
-                    f"{'torch.Tensor' if kind == TENSOR else 'numpy.ndarray'}.{callee.name}"
+                    f"{LIBRARIES['torch' if kind == TENSOR else 'numpy']}.{callee.name}"
                 )
             operation = self._open(recorder, frame, callee)
-        label, keyword, is_target = self.shape.operands[index]
-        if form == AUGMENTED and is_target:
-            value, kind = self._updated(operation, value, keyword)
-        elif operation.held is not None:
-            label = self.shape.operands[0].label
-            value, kind, is_target = *self._item(operation, value), True
-        elif form == AUGMENTED and keyword == "[]":
-            operation.values = None
-        if kind and (form == CALL or kind < LIST):
-            operation.read(recorder, find_arrays(value), label, is_target)
+        label, keyword, is_target = self._operands[index]
+        if form == AUGMENTED:
+            if is_target:
+                value = self._updated(operation, value, keyword)
+            elif operation.held is not None:
+                value, operation.held = stored_item(operation.held, value), None
+                label, is_target = self._operands[0].label, True
+            elif keyword == "[]":
+                operation.values = None
+            kind = KINDS[type(value)]
+        if kind:
+            if kind < LIST:
+                operation.read(recorder.ledger, value, kind, label, is_target)
+            elif form == CALL:
+                for array in find_arrays(value):
+                    operation.read(recorder.ledger, array, KINDS[type(array)], label, is_target)
         if operation.values is not None and operation.held is None:
             operation.values.append((keyword if form == CALL else "", value))
         if index == self._last:
             self._begin(recorder, frame, operation)
 
-    def _updated(self, operation: Operation, owner: Any, how: str) -> tuple[Any, int]:
+    def _updated(self, operation: Operation, owner: Any, how: str) -> Any:
         """What `owner.name -= x` or `owner[key] -= x` updates, without evaluating it twice."""
         if how.startswith("."):
-            owner = stored_attribute(owner, how[1:])
-        elif how == "[" and type(owner) in (list, dict):
+            return stored_attribute(owner, how[1:])
+        if how == "[" and type(owner) in (list, dict):
             operation.held = owner
-            return None, 0
-        return owner, KINDS[type(owner)]
-
-    def _item(self, operation: Operation, key: Any) -> tuple[Any, int]:
-        container, operation.held = operation.held, None
-        item = stored_item(container, key)
-        return item, KINDS[type(item)]
+            return None
+        return owner
 
     def done(self, result: Any) -> Any:
         end = perf_counter()
         if recorder := recording.current:
             frame = get_frame(1)
             try:
+                if self._is_root:
+                    self._guard.left -= 1
                 operation = self._pending.pop(id(frame), None)
                 if operation is not None and (operation.inputs or KINDS[type(result)]):
-                    self._on_done(recorder, frame, operation, result, end)
-                if self._is_root:
+                    self.on_done(recorder, frame, operation, result, end)
+                if self._guard.left <= 0:
                     self._guard.spend()
             except Exception as error:
                 self._fail(recorder, frame, error)
         return result
 
-    def _on_done(
+    def take(self, frame: FrameType) -> Operation | None:
+        return self._pending.pop(id(frame), None)
+
+    def on_done(
         self, recorder: Recorder, frame: FrameType, operation: Operation, result: Any, end: float
     ) -> None:
-        form = self.shape.form
-        results = find_arrays(result) if form == CALL or KINDS[type(result)] < LIST else []
-        if not operation.is_work(recorder, results, form):
+        form, kind, ledger = self._form, KINDS[type(result)], recorder.ledger
+        results = [result] if 0 < kind < LIST else find_arrays(result) if form == CALL else []
+        if not operation.is_work(ledger, results, form):
             return
-        if self._is_element(operation, result):
+        if form >= AUGMENTED and self._is_element(operation, kind):
             self._elements += 1
             if self._elements > _MAX_ELEMENTS:
                 span = self.shape.span
@@ -193,15 +218,12 @@ class Site(Probe):
             self._guard.left = PATIENCE
             if resting:
                 wake()
-        entries = [recorder.ledger.add(each) for each in results]
-        event = operation.finish(recorder, frame, self.shape, entries, end)
-        recorder.emit(event)
-        recorder.local.clocks.lose(end)
+        operation.finish(recorder, frame, self.shape, list(map(ledger.add, results)), end)
 
-    def _is_element(self, operation: Operation, result: Any) -> bool:
-        if self.shape.form == GET:
-            return KINDS[type(result)] in (0, SCALAR)
-        return self.shape.by_index and sum(each.kind != SCALAR for each, _ in operation.inputs) == 1
+    def _is_element(self, operation: Operation, kind: int) -> bool:
+        if self._form == GET:
+            return kind in (0, SCALAR)
+        return self.shape.by_index and sum(each.kind != SCALAR for each in operation.inputs) == 1
 
     def _fail(self, recorder: Recorder, frame: FrameType, error: Exception) -> None:
         self._pending.pop(id(frame), None)

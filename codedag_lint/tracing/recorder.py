@@ -15,7 +15,7 @@ from codedag_lint.tracing.ledger import Ledger
 from codedag_lint.tracing.monitors import resident_bytes
 from codedag_lint.tracing.places import Activation, Place
 from codedag_lint.tracing.trace import Process
-from codedag_lint.tracing.user_code import is_user_file
+from codedag_lint.tracing.user_code import INLINED, is_user_file
 
 #: Past either of these, as in a recursion, a function's call path is only its own name.
 _MAX_DEPTH = 64
@@ -23,7 +23,6 @@ _MAX_PLACES = 5000
 _MAX_RETURNS = 4096
 _MAX_NOTES = 50
 _SPAWN = "multiprocessing.spawn"
-_INLINED = ("<listcomp>", "<setcomp>", "<dictcomp>")
 
 
 class Timed(Protocol):
@@ -43,7 +42,7 @@ TIMED: dict[int, Timed] = {}
 class Clocks:
     """One thread's totals. The difference between two readings is what happened between them."""
 
-    __slots__ = ("accounted", "epoch", "lost", "returns", "work")
+    __slots__ = ("accounted", "block", "epoch", "lost", "returns", "work")
 
     def __init__(self) -> None:
         #: The seconds that belong to finished events or to the tracer, and the tracer's alone.
@@ -54,6 +53,8 @@ class Clocks:
         self.returns: deque[tuple[float, Sequence[Version]]] = deque(maxlen=_MAX_RETURNS)
         #: The pass over a DataLoader that the thread is waiting for.
         self.epoch: Any = None
+        #: The `with` block that the thread is in, if its frame has no probes.
+        self.block: Any = None
 
     def lose(self, since: float) -> None:
         seconds = perf_counter() - since
@@ -82,10 +83,10 @@ class Recorder:
         self.track_memory = False
         #: Saves a call's arguments, if it wants them.
         self.sampler: Any = None
-        #: Writes what has been recorded, if that is due. It is told whether there is news.
-        self.checkpoint: Callable[[bool], None] | None = None
-        #: Follows the frames that have no probes, under `tracing_context`.
-        self.watcher: Any = None
+        #: Writes what has been recorded, if it can afford to.
+        self.checkpoint: Callable[[], None] | None = None
+        #: When the next one is due without news.
+        self.due = 0.0
         self.process = process
         self._thread_root = Activation(Place((), process), 0)
         self._process_root = Activation(Place((), process), 0)
@@ -127,7 +128,7 @@ class Recorder:
                 # Its probes were resting when it was called.
                 activation = timed.begin(self, each, 0)
                 place, call = activation.place, activation.id
-            elif each.f_code.co_name not in _INLINED:
+            elif each.f_code.co_name not in INLINED:
                 place = self.child(place, each, None)
         return place, call
 
@@ -156,8 +157,10 @@ class Recorder:
         around, parent = self.locate(frame.f_back)
         activation = Activation(self.child(around, frame, owner.span), self.ledger.next_id(), owner)
         activation.parent, activation.count = parent, count
-        activation.resident = resident_bytes() if measure and self.track_memory else 0
-        clocks = self.local.clocks
+        clocks, activation.resident = self.local.clocks, 0
+        if measure and self.track_memory:
+            start, activation.resident = perf_counter(), resident_bytes()
+            clocks.lose(start)
         activation.accounted, activation.lost = clocks.accounted, clocks.lost
         activation.work = clocks.work
         self.live[id(frame)] = activation
@@ -179,13 +182,14 @@ class Recorder:
         if activation.id > self._base:
             is_task = self.process != "main" and activation.parent < self._base + 1
             self.emit(event, is_task and not spot.in_loader)
+        clocks.lose(end)
         return event
 
     def emit(self, event: Event, urgent: bool = False) -> None:
         for sink in self.sinks:
             urgent |= sink.add(event)
-        if self.checkpoint:
-            self.checkpoint(urgent)
+        if self.checkpoint and (urgent or event.at > self.due):
+            self.checkpoint()
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes and len(self.notes) < _MAX_NOTES:

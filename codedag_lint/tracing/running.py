@@ -6,7 +6,7 @@ import os
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from time import perf_counter
 from types import CodeType, TracebackType
 
 from codedag_lint.tracing import scripts, session, swapping
-from codedag_lint.tracing.folding import Folder, fill
+from codedag_lint.tracing.folding import Folder, Sum, fill
 from codedag_lint.tracing.samples import Sampler
 from codedag_lint.tracing.scripts import Script
 from codedag_lint.tracing.session import Part, Subscription
@@ -56,25 +56,28 @@ def trace_script(
         with _reporting(folder, progress):
             trace.exit_code = scripts.launch(partial(_run, script, wanted, prepare), stdout=stdout)
         trace.seconds = perf_counter() - start
-        parts = list(session.read_parts(folder))
-        _conclude(trace, parts, Path(folder, _ENDING))
-        if trace.partial:
-            _end_workers(parts)
-    fill(trace, parts)
+        whole, stopped = Sum(), None
+        _conclude(trace, Path(folder, _ENDING))
+        for part in session.read_parts(folder):
+            whole.add(part)
+            if part.stopped:
+                stopped = max(stopped or 0, sum(each.batches for each in part.loaders.values()))
+            if trace.partial:
+                _end_worker(part)
+    if stopped is not None and not trace.exit_code:
+        trace.stopped = True
+        trace.partial = f"it was stopped after {stopped} batch{'es' * (stopped != 1)}"
+    fill(trace, whole)
     if max_batches is not None and not trace.loaders and not trace.partial:
         trace.notes.append("The script read no DataLoader, so the limit on batches did nothing.")
     return trace
 
 
-def _conclude(trace: Trace, parts: Sequence[Part], ending: Path) -> None:
+def _conclude(trace: Trace, ending: Path) -> None:
     code, reason = trace.exit_code, None
     with suppress(OSError, ValueError):
         reason, trace.seconds = json.loads(ending.read_bytes())
-    if code == 0 and any(part.stopped for part in parts):
-        batches = max(sum(each.batches for each in part.loaders.values()) for part in parts)
-        trace.stopped = True
-        trace.partial = f"it was stopped after {batches} batch{'es' * (batches != 1)}"
-    elif reason:
+    if reason:
         trace.partial = reason
     elif reason is None and code - 128 in signal.valid_signals():
         trace.partial = f"it was killed by {_signal_name(code - 128)}"
@@ -88,16 +91,15 @@ def _signal_name(number: int) -> str:
     return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
-def _end_workers(parts: Sequence[Part]) -> None:
+def _end_worker(part: Part) -> None:
     """Those of a script that was killed would otherwise go on."""
     import psutil
 
-    for part in parts:
-        with suppress(psutil.Error):
-            process = psutil.Process(part.pid)
-            # Another process may have been given the number since.
-            if process.create_time() <= part.started + 1:
-                process.kill()
+    with suppress(psutil.Error):
+        process = psutil.Process(part.pid)
+        # Another process may have been given the number since.
+        if process.create_time() <= part.started + 1:
+            process.kill()
 
 
 @contextmanager
@@ -112,7 +114,7 @@ def _reporting(folder: str, progress: Callable[[str], None] | None) -> Iterator[
         pause = _PROGRESS_SECONDS
         while not finished.wait(pause):
             before = perf_counter()
-            progress(_status(list(session.read_parts(folder)), before - start))
+            progress(_status(session.read_parts(folder), before - start))
             pause = max(_PROGRESS_SECONDS, 100 * (perf_counter() - before))
 
     thread = threading.Thread(target=report, daemon=True)
@@ -124,10 +126,12 @@ def _reporting(folder: str, progress: Callable[[str], None] | None) -> Iterator[
         thread.join()
 
 
-def _status(parts: Sequence[Part], seconds: float) -> str:
-    tallies = (pair for part in parts for pair in part.sink.tallies.items())
-    calls = sum(tally.calls for spot, tally in tallies if spot.kind in ("call", "operator"))
-    batches = sum(each.batches for part in parts for each in part.loaders.values())
+def _status(parts: Iterable[Part], seconds: float) -> str:
+    calls = batches = 0
+    for part in parts:
+        tallies = part.sink.tallies.items()
+        calls += sum(tally.calls for spot, tally in tallies if spot.kind in ("call", "operator"))
+        batches += sum(each.batches for each in part.loaders.values())
     return f"{seconds:.0f} s, {calls:,} array operations" + f", {batches:,} batches" * bool(batches)
 
 

@@ -68,6 +68,10 @@ def read_parts(folder: str) -> Iterator[Part]:
 
 class Session:
     def __init__(self, first: Subscription, process: Process) -> None:
+        # Their first calls import modules, which must not happen inside the hook on imports.
+        user_code.is_user_file(__file__)
+        if first.track_memory:
+            resident_bytes()
         self.subscriptions: list[Subscription] = []
         self.recorder = recording.current = Recorder(process)
         self.recorder.sampler = first.sampler
@@ -81,7 +85,7 @@ class Session:
 
     def _begin_saving(self) -> None:
         self._started, self._clock = time(), perf_counter()
-        self._spent, self._due, self._is_behind = 0.0, self._clock, False
+        self._spent = self.recorder.due = 0.0
         self._saving = threading.Lock()
 
     def _wants(self, filename: str, module: str) -> bool:
@@ -97,8 +101,6 @@ class Session:
         recorder.sinks = [each.sink for each in subscriptions]
         recorder.track_memory = any(each.track_memory for each in subscriptions)
         recorder.checkpoint = self._checkpoint if self._saved() else None
-        if recorder.track_memory:
-            resident_bytes()  # Its first call imports psutil.
 
     def _saved(self) -> list[Subscription]:
         is_worker = self.recorder.process != "main"
@@ -120,13 +122,11 @@ class Session:
 
         swapping.swap_in(wanted)
 
-    def _checkpoint(self, urgent: bool) -> None:
-        self._is_behind |= urgent
-        now = perf_counter()
-        if now < self._due and not self._is_behind:
-            return
-        if self._spent < _ALLOWANCE_SECONDS + _ALLOWANCE_SHARE * (now - self._clock):
+    def _checkpoint(self) -> None:
+        if self._spent < _ALLOWANCE_SECONDS + _ALLOWANCE_SHARE * (perf_counter() - self._clock):
             self.save(wait=False)
+        else:
+            self.recorder.due = 0.0
 
     def save(self, wait: bool = True) -> None:
         """Replaces this process's parts. A worker that is killed runs no exit handler."""
@@ -139,7 +139,7 @@ class Session:
                 self._write(each)
         finally:
             self._spent += thread_time() - start
-            self._due, self._is_behind = perf_counter() + _PERIOD_SECONDS, False
+            self.recorder.due = perf_counter() + _PERIOD_SECONDS
             self._saving.release()
 
     def _write(self, subscription: Subscription) -> None:
@@ -170,8 +170,8 @@ class Session:
         self.loaders.seen = {}
         recorder.after_fork()
         guards.report_skipped(recorder)  # Those are the parent's, and this drops them.
-        if recorder.watcher:
-            recorder.watcher.after_fork()
+        if block := recorder.local.clocks.block:
+            block.stop()
         self._begin_saving()
         self._subscribe([replace(each, sink=each.sink.fresh()) for each in self.subscriptions])
 
@@ -194,13 +194,9 @@ _lock = threading.RLock()
 def join(subscription: Subscription, process: Process = "main") -> Session:
     global active
     with _lock:
-        session = active = active or Session(subscription, process)
-        try:
-            session._subscribe([*session.subscriptions, subscription])
-        except BaseException:
-            leave(subscription)
-            raise
-        return session
+        active = active or Session(subscription, process)
+        active._subscribe([*active.subscriptions, subscription])
+        return active
 
 
 def leave(subscription: Subscription) -> None:

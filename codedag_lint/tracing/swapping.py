@@ -5,17 +5,19 @@ import gc
 import linecache
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 from importlib.util import decode_source
 from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from codedag_lint.tracing import probes
+from codedag_lint.tracing import probes, syntax
 from codedag_lint.tracing import recorder as recording
 from codedag_lint.tracing.guards import Function
 from codedag_lint.tracing.naming import python_function, unwrap
+from codedag_lint.tracing.user_code import GENERATED
 from codedag_lint.tracing.weaving import Weaver
 
 _FUTURES = 0x1000000 | 0x400000  # `annotations` and `barry_as_FLUFL`
@@ -52,8 +54,7 @@ def _compile_pairs(
     filename: str, lines: list[str], parse: Callable[[], ast.Module], flags: int = 0
 ) -> dict[CodeType, CodeType]:
     weaver = Weaver(filename, lines)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The original's compilation has shown them.
+    with syntax.quietly():
         tree = parse()
         plain = compile(tree, filename, "exec", flags, dont_inherit=True)
         tree = ast.fix_missing_locations(weaver.visit(tree))
@@ -91,8 +92,7 @@ def _note(sentence: str) -> None:
 
 def probed_module(code: CodeType, source: bytes) -> CodeType:
     filename, text = code.co_filename, decode_source(source)
-    lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
-    found = _pairs(filename, lines, None, lambda: ast.parse(text, filename)).get(code)
+    found = _pairs(filename, _lines(text), None, lambda: ast.parse(text, filename)).get(code)
     if found is None:
         _note(f"{filename} could not be given probes, and its work is not in the trace.")
     return found or code
@@ -126,8 +126,25 @@ def _probed(code: CodeType, namespace: Mapping[str, Any], lines: list[str]) -> C
 
 
 def source_lines(code: CodeType, namespace: dict[str, Any]) -> list[str]:
-    # Python 3.13 files the text of `-c` under the name that all `exec` code has.
-    return [] if code.co_filename == "<string>" else linecache.getlines(code.co_filename, namespace)
+    if code.co_filename != GENERATED:
+        return linecache.getlines(code.co_filename, namespace)
+    # The text of `python -c` has the name that all `exec` code has.
+    lines, codes = _command()
+    return lines if code in codes else []
+
+
+@cache
+def _command() -> tuple[list[str], set[CodeType]]:
+    options = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1]
+    if sys.argv[:1] == ["-c"] and options:
+        with suppress(SyntaxError, ValueError), syntax.quietly():
+            code = compile(options[-1], GENERATED, "exec", dont_inherit=True)
+            return _lines(options[-1]), set(_walk(code))
+    return [], set()
+
+
+def _lines(text: str) -> list[str]:
+    return [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
 
 
 def _functions() -> list[FunctionType]:
@@ -145,7 +162,7 @@ def swap_in(wanted: Callable[[FunctionType], bool]) -> None:
         code, filename = function.__code__, function.__code__.co_filename
         if id(code) in _originals or id(code) in _compiled:
             continue
-        if filename not in sources:
+        if filename not in sources or filename == GENERATED:
             linecache.checkcache(filename)
             sources[filename] = source_lines(code, function.__globals__)
         if not sources[filename]:

@@ -1,7 +1,9 @@
 """Which pieces of syntax may be operations on arrays, and what their operands are."""
 
 import ast
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from codedag_lint.tracing.events import Span
@@ -17,11 +19,28 @@ from codedag_lint.tracing.operations import (
 )
 
 _OPERATORS: dict[type, str] = {
-    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"},
-    **{ast.FloorDiv: "floordiv", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitXor: "xor"},
-    **{ast.LShift: "lshift", ast.RShift: "rshift", ast.BitAnd: "and_", ast.BitOr: "or_"},
-    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert", ast.Eq: "eq", ast.NotEq: "ne"},
-    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.Mod: "mod",
+    ast.FloorDiv: "floordiv",
+    ast.Pow: "pow",
+    ast.MatMult: "matmul",
+    ast.BitXor: "xor",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and_",
+    ast.BitOr: "or_",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
 }
 #: Calls of these names do no work on arrays.
 _IDLE = frozenset(
@@ -30,6 +49,14 @@ _IDLE = frozenset(
         *("int", "float", "str", "bool", "repr", "locals", "globals", "vars", "hasattr", "id"),
         *("dict", "list", "tuple", "set", "iter", "getattr", "setattr", "open", "breakpoint"),
     )
+)
+_PURE = ("abs", "min", "max", "round", "sum", "divmod", "pow", "ord", "chr")
+#: In nodes.
+_SMALL = 200
+#: A body with one of these cannot stand twice in its function.
+_UNREPEATABLE = (
+    *(ast.Global, ast.Nonlocal, ast.Yield, ast.YieldFrom, ast.Await, ast.Lambda, ast.ClassDef),
+    *(ast.FunctionDef, ast.AsyncFunctionDef, ast.comprehension),
 )
 _VIEWS = ("T", "mT", "real", "imag")
 _TARGETS = ("out", "dst")
@@ -51,6 +78,28 @@ class Slot(NamedTuple):
             setattr(self.node, self.field, value)
         else:
             getattr(self.node, self.field)[self.position] = value
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hides the warnings that the original's compilation has shown.
+
+    `catch_warnings` would make Python forget which of the program's it has shown once.
+    """
+    filters: Any = warnings.filters
+    ours = [("ignore", None, each, None, 0) for each in (SyntaxWarning, DeprecationWarning)]
+    filters[:0] = ours
+    try:
+        yield
+    finally:
+        for each in ours:
+            with suppress(ValueError):
+                filters.remove(each)
+
+
+def parse(text: str, filename: str) -> ast.Module:
+    with quietly():
+        return ast.parse(text, filename)
 
 
 def label(node: ast.AST | None) -> str:
@@ -113,6 +162,19 @@ def form_of(node: ast.AST) -> int | None:
         case ast.Assign(targets=[ast.Subscript()]):
             return SET
     return None
+
+
+def is_small_leaf(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """Whether it is short and calls nothing of the user's but itself, so nothing can wake it."""
+    nodes = (node for statement in function.body for node in ast.walk(statement))
+    for count, node in enumerate(nodes):
+        if count > _SMALL or isinstance(node, _UNREPEATABLE):
+            return False
+        if isinstance(node, ast.Call):
+            name = label(node.func).removeprefix("self.")
+            if name not in (function.name, *_IDLE, *_PURE) and not name.startswith("math."):
+                return False
+    return True
 
 
 def _indices(node: ast.Subscript) -> list[Slot]:

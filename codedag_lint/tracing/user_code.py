@@ -12,10 +12,10 @@ from typing import Any
 
 #: The file name of code that `eval` or `exec` runs.
 GENERATED = "<string>"
+#: Python 3.12 runs these without a frame, so no call path has them.
+INLINED = {"<listcomp>", "<setcomp>", "<dictcomp>"}
 
 _INSTALLED = {"site-packages", "dist-packages"}
-#: Python 3.12 runs these without a frame, so no call path has them.
-_INLINED = {"<listcomp>", "<setcomp>", "<dictcomp>"}
 #: A call path may name these or leave them out.
 _OPTIONAL = ("<lambda>", "<genexpr>")
 
@@ -72,7 +72,7 @@ def call_path(frame: FrameType | None) -> Iterator[str]:
     while frame is not None:
         code = frame.f_code
         if is_user_file(code.co_filename):
-            if code.co_name not in _INLINED:
+            if code.co_name not in INLINED:
                 yield code.co_qualname
         elif code.co_name == "_main" and frame.f_globals is _spawn_globals():
             yield from inherited

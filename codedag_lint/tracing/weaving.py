@@ -5,15 +5,16 @@ probes are constants of the code, so no name is added to any namespace.
 """
 
 import ast
-import copy
 from collections.abc import Sequence
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar
 
 from codedag_lint.tracing import syntax
 from codedag_lint.tracing.guards import Function, Guard
 from codedag_lint.tracing.operations import CALL
 from codedag_lint.tracing.probes import Site
+
+_Node = TypeVar("_Node", bound=ast.expr | ast.stmt)
 
 _MARK = "\0codedag probe "
 #: These run in a frame of their own, or at another time, so they get guards of their own.
@@ -84,7 +85,9 @@ class Weaver:
         for name, value in ast.iter_fields(node):
             if name in _UNTOUCHED:
                 continue
-            if isinstance(value, list):
+            if name == "test" and isinstance(value, ast.Compare):
+                self._visit_fields(value)  # It has one truth value, so it is no bulk work.
+            elif isinstance(value, list):
                 value[:] = [self.visit(v) if isinstance(v, ast.AST) else v for v in value]
             elif isinstance(value, ast.AST) and value._fields:
                 setattr(node, name, self.visit(value))
@@ -112,6 +115,7 @@ class Weaver:
         around = self._function
         function = self._function = Function(syntax.span_of(node, self._filename, self._lines))
         start = int(ast.get_docstring(node, clean=False) is not None)
+        plain = _copied(node.body[start:]) if syntax.is_small_leaf(node) else None
         body = [self.visit(each) for each in node.body[start:]]
         self._function = around
         if body:
@@ -123,11 +127,16 @@ class Weaver:
             first = ast.If(self._field(function, "on", at), [enter], [count])
             last = ast.If(self._field(function, "open", at), [leave], [])
             # An interrupt just after `enter` must still reach `leave`.
-            node.body[start:] = [_at(ast.Try([_at(first, at), *body], [], [], [_at(last, at)]), at)]
+            whole: ast.stmt = _at(ast.Try([_at(first, at), *body], [], [], [_at(last, at)]), at)
+            if plain:
+                # Even reading each switch would double its time.
+                is_awake = self._field(function, "is_awake", at)
+                whole = _at(ast.If(is_awake, [whole], [_at(count, at), *plain]), at)
+            node.body[start:] = [whole]
         return node
 
     def _guarded(self, node: Any) -> Any:
-        guard = Guard()
+        guard = Guard(self._function)
         probed = self._woven(node, guard, is_root=True)
         test = self._field(guard, "on", node)
         if isinstance(node, ast.stmt):
@@ -136,7 +145,7 @@ class Weaver:
 
     def _woven(self, node: Any, guard: Guard, is_root: bool = False) -> Any:
         """A probed copy. The original keeps only what has guards of its own."""
-        twin = copy.copy(node)
+        twin = _twin(node)
         for name, value in ast.iter_fields(node):
             if isinstance(value, list):
                 pairs = [self._pair(each, guard) for each in value]
@@ -181,7 +190,23 @@ class Weaver:
         return call
 
 
-def _at(node: Any, model: Any) -> Any:
+def _copied(node: Any) -> Any:
+    if isinstance(node, list):
+        return list(map(_copied, node))
+    if not isinstance(node, ast.AST) or not node._fields:
+        return node
+    twin = _twin(node)
+    vars(twin).update((name, _copied(value)) for name, value in ast.iter_fields(node))
+    return twin
+
+
+def _twin(node: Any) -> Any:
+    twin = ast.AST.__new__(type(node))
+    vars(twin).update(vars(node))
+    return twin
+
+
+def _at(node: _Node, model: Any) -> _Node:
     node.lineno, node.col_offset = model.lineno, model.col_offset
     node.end_lineno, node.end_col_offset = model.end_lineno, model.end_col_offset
     return node

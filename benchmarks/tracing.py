@@ -1,0 +1,123 @@
+"""What tracing costs in time, beside cProfile and viztracer, and in memory.
+
+    python benchmarks/tracing.py
+
+The figures are medians of ratios of CPU times, each against a plain run just before. The exit code
+is 1 if a limit is passed. viztracer is left out if it is not installed.
+"""
+
+import importlib.util
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from workloads import traced
+
+from codedag_lint import EnhancedTracer
+from codedag_lint.catalog.operations import all_operations
+from codedag_lint.tracing.running import trace_script
+from codedag_lint.tracing.scripts import Script
+
+ROUNDS, SIZE = 3, 300
+#: The limit for each program. No limit is promised for arrays of a few kilobytes.
+LIMITS = {"photos": 1.3, "thumbnails": None, "arithmetic": 2.0, "calls": 2.0, "recursion": 2.0}
+MEMORY_LIMIT = 1.5
+
+
+def under_python(options: list[str], *arguments: str) -> float:
+    command = [sys.executable, *options, traced.__file__, *arguments]
+    return float(subprocess.run(command, capture_output=True, check=True).stdout.split()[0])
+
+
+def as_script(*arguments: str) -> float:
+    """As `--runtime` runs it, samples included."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as folder:
+        script, names = Script(traced.__file__, arguments), frozenset(all_operations())
+        trace_script(script, samples=Path(folder), sampled=names, stdout=output.fileno())
+        output.seek(0)
+        return float(output.read())
+
+
+def seconds_of(function: Callable[[], object]) -> float:
+    start = time.process_time()
+    function()
+    return time.process_time() - start
+
+
+def in_block(name: str, size: int) -> None:
+    with EnhancedTracer().tracing_context():
+        getattr(traced, name)(size)
+
+
+def ratios(name: str, peers: dict[str, list[str]]) -> dict[str, float]:
+    runs = {"--runtime": as_script} | {peer: partial(under_python, e) for peer, e in peers.items()}
+    found: dict[str, list[float]] = {"with block": []} | {way: [] for way in runs}
+    for round_ in range(ROUNDS):
+        plain = seconds_of(partial(getattr(traced, name), SIZE))
+        found["with block"].append(seconds_of(partial(in_block, name, SIZE)) / plain)
+        plain = under_python([], name, str(SIZE))
+        for way, run in runs.items():
+            if way not in peers or not round_:
+                found[way].append(run(name, str(SIZE)) / plain)
+    return {way: statistics.median(each) for way, each in found.items()}
+
+
+def peak_of(function: Callable[[], object]) -> int:
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def memory(size: int) -> dict[str, float]:
+    """The peak of Python's memory, less that of a plain run."""
+    plain = peak_of(partial(traced.thumbnails, size))
+    arguments = "thumbnails", str(size), "--memory"
+    return {
+        "with block": peak_of(partial(in_block, "thumbnails", size)) - plain,
+        "--runtime": as_script(*arguments) - under_python([], *arguments),
+    }
+
+
+def main() -> int:
+    is_over = False
+    with tempfile.TemporaryDirectory() as folder:
+        peers = {"cProfile": ["-m", "cProfile", "-o", os.path.join(folder, "profile")]}
+        if importlib.util.find_spec("viztracer"):
+            # Its time to write the report is not counted, so the report is kept small.
+            options = ["--quiet", "--tracer_entries", "10000", "-o", os.path.join(folder, "v.json")]
+            peers["viztracer"] = ["-m", "viztracer", *options, "--"]
+        ways = ["with block", "--runtime", *peers]
+        print(f"{'Time':<12}", *(f"{way:>11}" for way in ways), f"{'limit':>7}")
+        for name, limit in LIMITS.items():
+            found = ratios(name, peers)
+            print(f"{name:<12}", *(f"{found[way]:>10.2f}x" for way in ways), f"{limit or '':>7}")
+            is_over |= bool(limit and max(found[way] for way in ways[:2]) > limit)
+    few, many = memory(10), memory(100)
+    for way in few:
+        growth = many[way] / few[way]
+        sizes = f"{few[way] / 1024:.0f} KiB for 200 samples, {many[way] / 1024:.0f} KiB for 2,000"
+        print(f"Memory, {way}: {sizes}: {growth:.2f}x (limit {MEMORY_LIMIT})")
+        is_over |= growth > MEMORY_LIMIT
+    extra = seconds_of_start(as_script) - seconds_of_start(partial(under_python, []))
+    print(f"Starting a traced script takes {extra:.2f} s more, once.")
+    return int(is_over)
+
+
+def seconds_of_start(run: Callable[..., float]) -> float:
+    before = os.times()
+    for _ in range(ROUNDS):
+        run("photos", "1")
+    return (sum(os.times()[:4]) - sum(before[:4])) / ROUNDS
+
+
+if __name__ == "__main__":
+    sys.exit(main())

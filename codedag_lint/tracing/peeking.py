@@ -1,0 +1,81 @@
+"""The value of an expression in a frame, where that can be known without running any code."""
+
+import ast
+import builtins
+import inspect
+import sys
+from types import (
+    BuiltinFunctionType,
+    ClassMethodDescriptorType,
+    FrameType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    ModuleType,
+)
+from typing import Any
+
+from codedag_lint.tracing.arrays import Unseen
+from codedag_lint.tracing.naming import lazy_member
+from codedag_lint.tracing.probes import stored_item
+from codedag_lint.tracing.stepping import local_variables
+
+#: Binding these runs none of the program's code.
+_METHODS = (
+    *(FunctionType, MethodDescriptorType, ClassMethodDescriptorType, MemberDescriptorType),
+    *(classmethod, staticmethod, BuiltinFunctionType),
+)
+
+
+class Peek:
+    """None stands for whatever is not known."""
+
+    def __init__(self, frame: FrameType, results: dict[ast.AST, Any]) -> None:
+        self._scopes = local_variables(frame), frame.f_globals, vars(builtins)
+        self._results = results
+
+    def __call__(self, node: Any) -> Any:
+        if node in self._results:
+            return self._results[node]
+        match node:
+            case ast.Name(id=name):
+                return next((scope[name] for scope in self._scopes if name in scope), None)
+            case ast.Constant(value=value):
+                return value
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value))):
+                return -value
+            case ast.Attribute(value=owner, attr=name):
+                return _attribute(self(owner), name)
+            case ast.Subscript(value=owner, slice=key):
+                return stored_item(self(owner), self(key))
+            case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Dict(values=items):
+                return tuple(map(self, items))
+            case ast.Starred(value=value) | ast.NamedExpr(value=value):
+                return self(value)
+            case ast.IfExp(body=body, orelse=other):
+                return self._results.get(body, self._results.get(other))
+        return None
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    kind = type(owner)
+    if kind is Unseen:
+        library, _, class_name = owner.class_name.rpartition(".")
+        return _attribute(_attribute(sys.modules.get(library), class_name), name)
+    found: Any = None if owner is None else inspect.getattr_static(owner, name, None)
+    if issubclass(kind, ModuleType):
+        return lazy_member(owner, name) if found is None else found
+    is_class = issubclass(kind, type)
+    if not hasattr(type(found), "__get__"):
+        # `torch.nn.Module` keeps its layers apart.
+        layers = inspect.getattr_static(owner, "_modules", None) if found is None else None
+        return stored_item(layers, name) if found is None else found
+    is_method = type(found) in _METHODS or type(found).__name__ == "cython_function_or_method"
+    if not is_method:
+        return None
+    if not is_class and inspect.getattr_static(kind, name, None) is not found:
+        return found
+    try:
+        return found.__get__(None, owner) if is_class else found.__get__(owner, kind)
+    except (AttributeError, TypeError):
+        return None
