@@ -17,7 +17,7 @@ from codedag_lint.tracing.scripts import Script
 from codedag_lint.verify import repair
 from codedag_lint.verify.difference import Tolerance
 from codedag_lint.verify.errors import VerifyError
-from codedag_lint.verify.events import Site
+from codedag_lint.verify.events import Kind, Site
 from codedag_lint.verify.observing import recorded
 from codedag_lint.verify.report import Report, shown
 from codedag_lint.verify.stand_ins import accelerators, stand_ins
@@ -55,7 +55,9 @@ def _repair(args: argparse.Namespace, script: Script, sites: list[Site], report:
                 report.details["repaired_plan"] = shown(absolute(str(written)))
                 break
     report.details["to_pin_in_source"] = [
-        {"name": site.name, "filename": shown(site.filename), "row": site.row} for site in sites
+        {"name": site.name, "filename": shown(site.filename), "row": site.row}
+        | {"what": "tail" if site.kind == Kind.TAIL else "call"}
+        for site in sites
     ]
 
 
@@ -76,12 +78,12 @@ def run(args: argparse.Namespace) -> int:
 
     log(
         f"{script.name} will run several times, the original last, so that its output files are "
-        f"the original's. Recorded arrays take at most {max_disk} MiB of temporary disk space."
+        f"the original's. Recording takes at most {max_disk} MiB of temporary disk space."
     )
     request = Request(
         recorded(script, resolved.placements if resolved else [], is_rounded),
         Tolerance(args.rtol, args.atol),
-        {"CODEDAG_DEVICE": device},
+        device,
         table,
         resolved is None,
         max_disk * _MIB,

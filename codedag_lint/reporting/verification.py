@@ -9,7 +9,12 @@ Entry = Mapping[str, Any]
 
 #: After the first, so many differing checkpoints are named.
 _MAX_LISTED = 10
-_SUBJECTS = {"batch": "a batch", "checkpoint": "the checkpoint `{}`", "saved": "what {} saves"}
+_SUBJECTS = {
+    "batch": "a batch",
+    "checkpoint": "the checkpoint `{}`",
+    "saved": "what {} saves",
+    "tail": "the batched tail that begins here",
+}
 
 
 def _place(entry: Entry) -> str:
@@ -22,7 +27,8 @@ def _subject(entry: Entry) -> str:
 
 def _occasion(entry: Entry) -> str:
     """Which call of a loop."""
-    text = f" in call {entry['call']}" if entry.get("call") else ""
+    unit = {"tail": "batch", "batch": "step"}.get(entry.get("what", ""), "call")
+    text = f" in {unit} {entry['call']}" if entry.get("call") else ""
     if entry.get("worker") is not None:
         text += f" of DataLoader worker {entry['worker']}"
     return text + (f" (Dataset index {entry['sample']})" if entry.get("sample") is not None else "")
@@ -63,10 +69,12 @@ def _divergence(entry: Entry) -> Iterator[str]:
     yield f"{_place(entry)}: {_subject(entry)} diverges{_occasion(entry)}"
     yield from _measures(entry)
     if entry.get("confirmed"):
-        calls = f"{entry['wrong_calls']} of {counted(entry['calls'], 'call')}"
-        yield f"confirmed: run alone on the golden input, it is wrong in {calls}"
-    elif "confirmed" in entry:
+        calls = f" in {entry['wrong_calls']} of {counted(entry['calls'], 'call')}"
+        yield f"confirmed: run alone on the golden input, it is wrong{calls * bool(entry['calls'])}"
+    elif entry.get("calls"):
         yield "found by bisection, and not wrong when run alone: it may have a side effect"
+    elif "confirmed" in entry:
+        yield "found by bisection; it could not be run alone"
     yield from _consequence(entry)
 
 
@@ -115,7 +123,8 @@ def _facts(report: Entry) -> Iterator[str]:
         rest = ", once the calls below are pinned too" if report["to_pin_in_source"] else ""
         yield f"The repaired plan matches{rest}: {report['repaired_plan']}"
     for entry in report["to_pin_in_source"]:
-        yield f'For a match, give {entry["name"]} at {_place(entry)} the device "off".'
+        name = "the DataLoader of the tail" if entry["what"] == "tail" else entry["name"]
+        yield f'For a match, give {name} at {_place(entry)} the device "off".'
 
 
 def _verdict(report: Entry) -> str:

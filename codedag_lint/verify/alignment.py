@@ -30,9 +30,9 @@ class Pair(NamedTuple):
 def _groups(events: Sequence[Event]) -> dict[Hashable, list[Event]]:
     groups = defaultdict(list)
     for event in events:
-        process = event.process if event.lane == Lane.LOADER else None
-        site = None if event.lane == Lane.MAIN else event.site
-        if event.lane != Lane.NESTED:
+        process = event.process if event.lane in (Lane.LOADER, Lane.NESTED) else None
+        site = None if event.lane in (Lane.MAIN, Lane.LOADER) else event.site
+        if event.lane != Lane.UNPAIRED:
             groups[event.lane, process, site].append(event)
     return groups  # type: ignore[return-value]
 
@@ -78,6 +78,13 @@ def _lost_checkpoints(ours: Sequence[Event], theirs: Sequence[Event]) -> Iterato
             yield event
 
 
+def _counts(pair: Pair) -> bool:
+    """A worker or a daemon may have been stopped a little sooner in one of the runs."""
+    event = pair.event
+    is_whole = event.lane in (Lane.MAIN, Lane.SHARED)
+    return all(pair) or is_whole or (event.lane == Lane.LOADER and not event.process)
+
+
 def align(golden: Sequence[Event], actual: Sequence[Event]) -> list[Pair]:
     """In the golden run's order."""
     theirs, ours = _groups(golden), _groups(actual)
@@ -87,5 +94,5 @@ def align(golden: Sequence[Event], actual: Sequence[Event]) -> list[Pair]:
         both = theirs.get(key, []), ours.get(key, [])
         lane = (both[0] or both[1])[0].lane
         found = (_by_content if lane in (Lane.SHARED, Lane.DAEMON) else _in_sequence)(*both)
-        pairs += [pair for pair in found if pair.is_aligned or lane in (Lane.MAIN, Lane.SHARED)]
+        pairs += filter(_counts, found)
     return sorted(pairs, key=lambda pair: (pair.golden is None, pair.event.time))

@@ -1,15 +1,19 @@
 """What one run of a program did, as each of its processes logs it."""
 
 import json
+import os
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from codedag_lint.verify.store import Stored
+from codedag_lint.verify.store import Stored, blocks, claim
 
-LOG_SUFFIX = ".log"
+_SUFFIX = ".log"
+#: The `trial` of a call that gave the same bits alone.
+EQUAL = "equal"
 #: Starts the label of what a call has left in one of its arguments.
 ARGUMENT = "argument "
 
@@ -18,6 +22,9 @@ class Kind(StrEnum):
     #: A call that a plan redirects, and one that goes to `ops` in the source.
     PLANNED = "planned"
     REWRITTEN = "rewritten"
+    #: Where a dataset begins to leave its work to the batch, and a batch that had such work.
+    TAIL = "tail"
+    FINISHED = "finished"
     BATCH = "batch"
     CHECKPOINT = "checkpoint"
     SAVED = "saved"
@@ -34,8 +41,10 @@ class Lane(StrEnum):
     SHARED = "shared"
     #: The same for daemons, which may be stopped at any point.
     DAEMON = "daemon"
-    #: Inside a migrated function, whose replacement need not do the same. It has no counterpart.
+    #: Inside a migrated function, whose replacement need not do the same.
     NESTED = "nested"
+    #: It has no counterpart: a call inside another, or one that a tail may have deferred.
+    UNPAIRED = "unpaired"
 
 
 class Site(NamedTuple):
@@ -48,7 +57,7 @@ class Site(NamedTuple):
 
     @property
     def is_operation(self) -> bool:
-        return self.kind in (Kind.PLANNED, Kind.REWRITTEN)
+        return self.kind in (Kind.PLANNED, Kind.REWRITTEN, Kind.TAIL)
 
 
 @dataclass
@@ -73,8 +82,31 @@ class Event:
     #: How the call did alone: `equal`, or a `Difference` with its `golden` and `actual` arrays.
     trial: Any = None
 
-    def line(self) -> bytes:
-        return json.dumps(list(vars(self).values()), separators=(",", ":")).encode() + b"\n"
+
+class Log:
+    """The events of one process. The logs in one folder share a limit on their bytes."""
+
+    def __init__(self, folder: str, limit: int) -> None:
+        self._folder, self._limit = folder, limit
+        self._lock = threading.RLock()
+        self._file: int | None = None
+        self._room = 0
+
+    def add(self, event: Event) -> bool:
+        """Whether there was room for it. Raises OSError."""
+        line = json.dumps(list(vars(event).values()), separators=(",", ":")).encode() + b"\n"
+        with self._lock:
+            self._room -= len(line)
+            if self._room < 0:
+                if not claim(self._folder, -self._room, self._limit):
+                    return False
+                self._room += blocks(-self._room)
+            if self._file is None:
+                path = os.path.join(self._folder, f"{os.getpid()}-{os.urandom(4).hex()}{_SUFFIX}")
+                self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            while line:  # A worker can be terminated, so nothing waits in a buffer.
+                line = line[os.write(self._file, line) :]
+        return True
 
 
 def _events(path: Path) -> Iterator[Event]:
@@ -92,5 +124,5 @@ def _events(path: Path) -> Iterator[Event]:
 
 def read_events(folder: Path) -> list[Event]:
     """Those of all processes, earliest first."""
-    found = [event for path in folder.glob(f"*{LOG_SUFFIX}") for event in _events(path)]
+    found = [event for path in folder.glob(f"*{_SUFFIX}") for event in _events(path)]
     return sorted(found, key=lambda event: event.time)

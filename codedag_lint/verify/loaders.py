@@ -6,18 +6,20 @@ from typing import Any, Self
 
 from codedag_lint.verify.events import Kind
 from codedag_lint.verify.recorder import Recorder
+from codedag_lint.verify.tails import may_defer
 
 
 class _Batches:
-    def __init__(self, batches: Any, recorder: Recorder) -> None:
+    def __init__(self, batches: Any, recorder: Recorder, defers: bool) -> None:
         self._batches = batches
         self._recorder = recorder
+        self._defers = defers
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
-        with self._recorder.state(loading=True):
+        with self._recorder.state(loading=True, deferring=self._defers):
             batch = next(self._batches)
         self._recorder.note(Kind.BATCH, "batch", batch)
         return batch
@@ -37,8 +39,8 @@ def observe_loaders(loader: Any, recorder: Recorder) -> None:
         def __iter__(self: Any) -> Any:
             if recorder.thread.loading:
                 return iterate(self)
-            with recorder.state(loading=True):
-                return _Batches(iterate(self), recorder)
+            with recorder.state(loading=True, deferring=may_defer(self)):
+                return _Batches(iterate(self), recorder, may_defer(self))
 
         return __iter__
 

@@ -4,14 +4,19 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, wraps
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from codedag_lint.migration import routing
 from codedag_lint.migration.placement import Setting
 from codedag_lint.migration.redirect import Leg, Runner
 from codedag_lint.ops._spec import Spec
+from codedag_lint.tracing.user_code import _is_ops_copy, is_user_file
+from codedag_lint.verify import places, tails
 from codedag_lint.verify.events import Kind, Site
-from codedag_lint.verify.recorder import Call, Recorder, site_here
+from codedag_lint.verify.job import OLD_OPS
+from codedag_lint.verify.recorder import Call, Recorder
 
 _OFF = "off"
 _ENHANCERS = ("Brightness", "Color", "Contrast", "Sharpness")
@@ -30,7 +35,9 @@ class Observer:
             "_devices": self._choose_devices,
             "_stats": self._note_reasons,
             "_selfcheck": lambda module: setattr(module, "enabled", False),
-            "_dispatch": lambda module: setattr(module, "observer", self),
+            "_dispatch": self._observe_calls,
+            "_tails.calls": partial(tails.observe_steps, recorder),
+            "_tails.deferred": partial(tails.observe_deferring, recorder),
             "ImageEnhance": self._observe_enhancers,
             "torchvision._compose_v1": partial(self._observe_compose, "", "__call__"),
             "torchvision._compose_v2": partial(self._observe_compose, "v2.", "forward"),
@@ -48,10 +55,14 @@ class Observer:
         call = Call(site, original, refused if leg.refusal else leg.run, setting.approximate)
         return replace(leg, run=partial(self._run, call), device="cpu", refusal=None)
 
+    def _observe_calls(self, module: Any) -> None:
+        if not hasattr(module, "observer"):
+            self._recorder.fail(OLD_OPS)
+        module.observer = self
+
     def is_free(self) -> bool:
         """Otherwise this call of `ops` is how a call that is observed already is being made."""
-        thread = self._recorder.thread
-        return not (thread.moving or thread.off)
+        return not self._recorder.thread.inside or is_user_file(sys._getframe(2).f_code.co_filename)
 
     def call(
         self, spec: Spec, function: Any, args: Any, kwargs: Any, options: tuple[Any, ...]
@@ -64,13 +75,16 @@ class Observer:
             call._replace(kept=call.kept and given.get(spec.writes) is None), args, kwargs
         )
 
-    def _rewritten(self, source: str, function: Any, keywords: dict[str, Any]) -> Call:
+    def _rewritten(
+        self, source: str, function: Any, keywords: dict[str, Any], line: Any = None
+    ) -> Call:
         def original(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             with self._recorder.state(off=True):
                 return function(*args, **kwargs)
 
+        site = Site(Kind.REWRITTEN, source, *(line or places.user_line()))
         flags = (bool(keywords.get(name)) for name in ("approximate", "keep"))
-        return Call(site_here(Kind.REWRITTEN, source), original, _runner(function), *flags)
+        return Call(site, original, _runner(function), *flags)
 
     def _run(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if call.site.name.removeprefix("PIL.ImageEnhance.") in _ENHANCERS:
@@ -80,17 +94,14 @@ class Observer:
     def _enhancer(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The work is in its `enhance`, which is counted where the enhancer was made."""
         recorder = self._recorder
-        stays = recorder.job.is_golden or call.site in recorder.job.pinned
-        with recorder.state(moving=True):
-            recorder.thread.reason = None
-            made = plain = (call.original if stays else call.moved)(args, kwargs)
-            reason = recorder.thread.reason
-            if recorder.job.is_trial and not stays:
-                plain = call.original(args, kwargs)
+        moves = not recorder.stays(call.site)
+        made, reason = plain, _ = recorder.make(call, moves, args, kwargs)
+        if moves and recorder.job.is_trial:
+            plain, _ = recorder.make(call, False, args, kwargs)
         enhance, original = made.enhance, plain.enhance
 
         def moved(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            recorder.thread.reason = reason
+            recorder.thread.reason = reason  # If `ops` has made it, this is counted anew.
             return enhance(*args, **kwargs)
 
         call = call._replace(original=_runner(original), moved=moved)
@@ -112,23 +123,35 @@ class Observer:
             observe(name, getattr(module, name))
 
     def _observe_compose(self, family: str, name: str, module: Any) -> None:
-        method, source = getattr(module.Compose, name), f"torchvision.transforms.{family}Compose"
+        """Its site is where it was made: that line has its device, and a library may call it."""
+        compose, source = module.Compose, f"torchvision.transforms.{family}Compose"
+        method, initialise = getattr(compose, name), compose.__init__
+
+        @wraps(initialise)
+        def __init__(pipeline: Any, *args: Any, **kwargs: Any) -> None:
+            initialise(pipeline, *args, **kwargs)
+            vars(pipeline)[tails.MADE_AT] = places.user_line()
 
         @wraps(method)
-        def observed(*args: Any, **kwargs: Any) -> Any:
-            if not self.is_free():
-                return method(*args, **kwargs)
-            return self._run(self._rewritten(source, method, {}), args, kwargs)
+        def observed(pipeline: Any, *args: Any, **kwargs: Any) -> Any:
+            if source in self._recorder.thread.inside:
+                return method(pipeline, *args, **kwargs)
+            line = vars(pipeline).get(tails.MADE_AT)
+            return self._run(
+                self._rewritten(source, partial(method, pipeline), {}, line), args, kwargs
+            )
 
-        setattr(module.Compose, name, observed)
+        compose.__init__ = __init__
+        setattr(compose, name, observed)
 
     def _choose_devices(self, module: Any) -> None:
-        recorder, setting = self._recorder, module.setting
-        job = recorder.job
+        job, thread, setting = self._recorder.job, self._recorder.thread, module.setting
 
         def chosen(requested: object) -> str:
             is_pinned = job.keeps_off and str(requested).lower() == _OFF
-            if job.is_golden or recorder.thread.off or is_pinned:
+            # A plan asks once for each line, and keeps the answer.
+            is_off = thread.off and sys._getframe(1).f_globals is not vars(routing)
+            if job.is_golden or is_off or is_pinned:
                 return _OFF
             name: str = setting(requested)
             return job.devices.get(name) or job.devices.get(name.partition(":")[0], name)
@@ -139,8 +162,10 @@ class Observer:
         count, thread = module.count, self._recorder.thread
 
         def noted(source: str, reason: str | None) -> None:
+            if source == tails.FINISHED:
+                tails.note_batch(self._recorder, reason)
             # A pipeline counts each stretch, and has run on the device if any of them has.
-            if thread.reason is not None or "Compose" not in source:
+            elif thread.reason is not None or "Compose" not in source:
                 thread.reason = reason
             count(source, reason)
 
@@ -150,4 +175,7 @@ class Observer:
 def in_copy_of_ops(name: str, tail: str) -> bool:
     """Whether the module of this name is the module `tail` of `ops`, under any package name."""
     package = sys.modules.get(name.removesuffix(f".{tail}")) if name.endswith(f".{tail}") else None
-    return "__codedag_ops__" in getattr(package, "__dict__", ())
+    # Its own mark is not there yet while it imports its first modules.
+    return any(
+        _is_ops_copy(Path(each)) for each in getattr(package, "__dict__", {}).get("__path__", ())
+    )

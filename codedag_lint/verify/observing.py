@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -18,11 +19,14 @@ from codedag_lint.tracing import scripts
 from codedag_lint.tracing.user_code import is_user_file
 from codedag_lint.verify import checkpoints
 from codedag_lint.verify.events import Kind
+from codedag_lint.verify.job import Job
 from codedag_lint.verify.loaders import observe_loaders
 from codedag_lint.verify.migrated import Observer, in_copy_of_ops
-from codedag_lint.verify.recorder import Job, Recorder
+from codedag_lint.verify.recorder import Recorder
 
 Patch = Callable[[Any], None]
+
+_ROOT = str(Path(__file__).parents[2])
 
 
 class _Patcher(ImportWatch):
@@ -49,14 +53,26 @@ class _Patcher(ImportWatch):
             patch(module)
 
 
+class _Unpickled:
+    """Unpickling it makes a call."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        self._call = function, args
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
 class _Process:
     """Unpickling it, which a spawned process does before its work, prepares that process."""
 
-    def __init__(self, job: Job, name: str = "") -> None:
+    def __init__(self, job: Job, name: str = "", defers: bool = False) -> None:
         self._recorder = recorder = Recorder(job, name)
+        recorder.thread.deferring = defers
         self._observer = Observer(recorder)
         self._children = 0
         self._patches: dict[str, Patch] = {
+            "multiprocessing.spawn": self._prepare_early,
             "numpy": self._observe_saving,
             "numpy.random": lambda module: module.seed(self._seed),
             "torch": lambda module: module.manual_seed(self._seed),
@@ -84,17 +100,34 @@ class _Process:
     def _count_child(self) -> None:
         self._children += 1
 
-    def _child_name(self) -> str:
-        return f"{self._recorder.process}.{self._children}".removeprefix(".")
+    def _child_name(self, number: int) -> str:
+        return f"{self._recorder.process}.{number}".removeprefix(".")
 
     def _after_fork(self) -> None:
-        self._recorder.begin(self._child_name())
+        self._recorder.begin(self._child_name(self._children))
         self._children = 0
         random.seed(self._seed)  # Python has just seeded it from the system.
 
+    def _next_child(self) -> tuple[Any, ...]:
+        recorder = self._recorder
+        return recorder.job, self._child_name(self._children + 1), recorder.thread.deferring
+
     def __reduce__(self) -> tuple[Any, ...]:
+        arguments = self._next_child()
         self._count_child()
-        return _Process, (self._recorder.job, self._child_name())
+        return _prepared, arguments
+
+    def _prepare_early(self, spawn: Any) -> None:
+        """This data is read before the script is imported, so the script's own seeds come later."""
+        preparation = spawn.get_preparation_data
+
+        def with_this(name: str) -> Any:
+            path = _Unpickled(exec, f"import sys; sys.path.append({_ROOT!r})", {})
+            return preparation(name) | {
+                __name__: (path, _Unpickled(_prepared, *self._next_child()))
+            }
+
+        spawn.get_preparation_data = with_this
 
     def _observe_saving(self, numpy: ModuleType) -> None:
         def observe(name: str, save: Callable[..., Any]) -> None:
@@ -110,6 +143,11 @@ class _Process:
 
         for name in ("save", "savez", "savez_compressed"):
             observe(name, getattr(numpy, name))
+
+
+def _prepared(job: Job, name: str, defers: bool) -> _Process:
+    found: _Process | None = _inherited_config().get(__name__)
+    return found or _Process(job, name, defers)
 
 
 def _run(script: scripts.Script, placements: Sequence[Placement], rounded: Any, job: Job) -> None:

@@ -1,4 +1,4 @@
-"""Runs the program in new processes, and compares two runs within a limit on the disk."""
+"""Runs the program in new processes."""
 
 import errno
 import os
@@ -7,27 +7,31 @@ import shutil
 import signal
 import stat
 import subprocess
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
 from codedag_lint.tracing import scripts
-from codedag_lint.verify import difference
-from codedag_lint.verify.alignment import Pair, align
-from codedag_lint.verify.difference import Described, Difference
 from codedag_lint.verify.errors import VerifyError
-from codedag_lint.verify.events import ARGUMENT, Event, Site, read_events
-from codedag_lint.verify.recorder import FAILURE, Job
-from codedag_lint.verify.store import Store, Stored, blocks
-from codedag_lint.verify.values import Part
+from codedag_lint.verify.events import Event, read_events
+from codedag_lint.verify.job import FAILURE, FAILURE_BYTES, LONG_LOG, OLD_OPS, Job
 
 _STOPPED = {128 + getattr(signal, name, signal.SIGINT) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
 #: The first run's output goes there, since stdout is for the report. The others' is not shown.
 _STDERR = 2
-_TAIL_BYTES, _TAIL_LINES = 8192, 12
+_LINE_BYTES, _LAST_LINES = 1000, 12
+#: A process that the script has left behind may hold its stderr open for longer.
+_LAST_WORDS_SECONDS = 5
+_FAILURES = {
+    LONG_LOG: "The script makes more calls than can be logged within --max-disk. Raise that, or "
+    "give the script less to do.",
+    OLD_OPS: "The script's copy of `ops` is too old for --verify. Renew it with --vendor-ops.",
+}
 
 
 class Run(NamedTuple):
@@ -37,22 +41,6 @@ class Run(NamedTuple):
     events: list[Event]
     #: The last lines of its stderr.
     errors: list[str]
-
-
-class Mismatch(NamedTuple):
-    pair: Pair
-    #: None if the control flow differs.
-    difference: Difference | None = None
-    arrays: tuple[Part, Part] | None = None
-
-
-class _Unequal(NamedTuple):
-    """Two arrays of one shape and type whose bits differ."""
-
-    pair: Pair
-    label: str
-    golden: Stored
-    actual: Stored
 
 
 def disk_error(number: int | None, folder: object) -> VerifyError:
@@ -77,147 +65,85 @@ def _rewinder() -> Callable[[], int | None]:
     return lambda: subprocess.DEVNULL
 
 
+@contextmanager
+def _pipe_into(lines: deque[bytes]) -> Iterator[int]:
+    """A descriptor to write to. Unlike a file, it takes no disk space."""
+    source, sink = os.pipe()
+
+    def drain() -> None:
+        with open(source, "rb") as stream:
+            while line := stream.readline(_LINE_BYTES):
+                lines.append(line)
+
+    reader = threading.Thread(target=drain, daemon=True)
+    reader.start()
+    try:
+        yield sink
+    finally:
+        os.close(sink)
+        reader.join(_LAST_WORDS_SECONDS)
+
+
 @dataclass
 class Runner:
     #: Gives what a new interpreter is to call.
     program: Callable[[Job], Callable[[], None]]
     folder: Path
-    #: The variables of a migrated run.
-    variables: Mapping[str, str]
-    log: Callable[[str], None]
+    #: The migrated run's `CODEDAG_DEVICE`.
+    device: str
     count: int = 0
     #: Whether the last run was not a golden one.
     has_left_files: bool = False
-    #: Saved arrays that differ between two golden runs, such as timings.
-    ignored: set[tuple[Site, str]] = field(default_factory=set)
     _stdin: Callable[[], int | None] = field(default_factory=_rewinder)
 
     def run(self, job: Job) -> Run:
-        """Raises VerifyError, or KeyboardInterrupt if a signal has ended the program."""
-        self.count += 1
-        folder, is_shown = self.folder / "logs", self.count == 1
+        """It starts with an empty store. Raises VerifyError, or KeyboardInterrupt for a signal."""
+        folder, is_shown = self.folder / "logs", not self.count
+        lines: deque[bytes] = deque(maxlen=_LAST_LINES)
         try:
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            (folder / FAILURE).write_bytes(b" " * 8)
-            with open(folder / "stderr", "w+b") as errors:
-                start, self.has_left_files = perf_counter(), not job.is_golden
-                code = scripts.launch(
-                    self.program(job._replace(folder=str(folder))),
-                    stdin=self._stdin(),
-                    stdout=_STDERR if is_shown else subprocess.DEVNULL,
-                    stderr=None if is_shown else errors.fileno(),
-                    variables=self._variables(job.is_golden),
-                )
+            for each in (folder, job.store.folder):
+                shutil.rmtree(each, ignore_errors=True)
+                os.mkdir(each)
+            (folder / FAILURE).write_bytes(b" " * FAILURE_BYTES)
+            with _pipe_into(lines) as errors:
+                start = perf_counter()
+                streams = (_STDERR, None) if is_shown else (subprocess.DEVNULL, errors)
+                code = self._launch(job._replace(folder=str(folder)), *streams)
                 seconds = perf_counter() - start
-                errors.seek(max(0, errors.seek(0, os.SEEK_END) - _TAIL_BYTES))
-                tail = errors.read().decode(errors="replace").splitlines()[-_TAIL_LINES:]
         except OSError as error:
             raise disk_error(error.errno, self.folder.parent) from None
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise VerifyError(f"The plan cannot be sent to a new process: {error}.") from None
+        if failure := (folder / FAILURE).read_text(encoding="ascii").strip():
+            if failure in _FAILURES:
+                raise VerifyError(_FAILURES[failure])
+            raise disk_error(int(failure), self.folder.parent)
+        last = [line.decode(errors="replace").rstrip() for line in lines.copy()]
+        return Run(job, code, seconds, read_events(folder), last)
+
+    def run_unrecorded(self, job: Job) -> int:
+        """A run that is only for its files, and needs no room on the disk."""
+        return self._launch(job, subprocess.DEVNULL, subprocess.DEVNULL)
+
+    def _launch(self, job: Job, stdout: int, stderr: int | None) -> int:
+        self.count += 1
+        self.has_left_files |= not job.is_golden
+        code = scripts.launch(
+            self.program(job),
+            stdin=self._stdin(),
+            stdout=stdout,
+            stderr=stderr,
+            variables=self._variables(job.is_golden),
+        )
         if code in _STOPPED:
             raise KeyboardInterrupt
-        if failure := (folder / FAILURE).read_bytes().strip():
-            raise disk_error(int(failure), self.folder.parent)
-        return Run(job, code, seconds, read_events(folder), tail)
+        self.has_left_files = not job.is_golden
+        return code
 
-    def run_unrecorded(self, job: Job) -> None:
-        """A golden run that is only for its files, and needs no room on the disk."""
-        self.count += 1
-        quiet = subprocess.DEVNULL
-        program, variables = self.program(job._replace(folder="")), self._variables(True)
-        scripts.launch(
-            program, stdin=self._stdin(), stdout=quiet, stderr=quiet, variables=variables
-        )
-
-    def _variables(self, is_golden: bool) -> dict[str, str]:
+    def _variables(self, is_golden: bool) -> Mapping[str, str]:
         seed = os.environ.get("PYTHONHASHSEED", "")
-        common = {"PYTHONHASHSEED": seed if seed.isdecimal() else "0", "CODEDAG_CHECKPOINTS": ""}
-        return {**common, **({"CODEDAG_DEVICE": "off"} if is_golden else self.variables)}
-
-    def mismatch(self, golden: Run, actual: Run) -> Mismatch | None:
-        """The earliest among the values at hand. Raises VerifyError."""
-        store, postponed = actual.job.store, []
-        for found in self._unequal(golden, actual):
-            if isinstance(found, Mismatch):
-                return found
-            if not (store.has(found.golden) and store.has(found.actual)):
-                postponed.append(found)
-            elif mismatch := _measured(found, store, actual.job):
-                return mismatch
-        shares = list(_shares(postponed, store))
-        for number, share in enumerate(shares, 1):
-            self.log(
-                f"The arrays that differ do not fit in --max-disk. Running both again for part "
-                f"{number} of {len(shares)}."
-            )
-            wanted = frozenset(each.digest for item in share for each in (item.golden, item.actual))
-            store.clear()
-            self.run(actual.job._replace(store=store._replace(wanted=wanted)))
-            if not all(store.has(item.golden) for item in share):
-                self.run(golden.job._replace(store=store._replace(wanted=wanted)))
-            for item in share:
-                if mismatch := _measured(item, store, actual.job):
-                    return mismatch
-        return None
-
-    def _unequal(self, golden: Run, actual: Run) -> Iterator[Mismatch | _Unequal]:
-        for pair in align(golden.events, actual.events):
-            if not (pair.golden and pair.actual and pair.is_aligned):
-                yield Mismatch(pair)
-                continue
-            theirs, ours = pair.golden.values, pair.actual.values
-            # An argument that is a handle on one side has not been read.
-            left_out = {key for key in theirs.keys() ^ ours.keys() if key.startswith(ARGUMENT)}
-            left_out |= {label for site, label in self.ignored if site == pair.golden.site}
-            theirs, ours = (
-                {k: side[k] for k in side if k not in left_out} for side in (theirs, ours)
-            )
-            if found := difference.of_labels(theirs, ours):
-                yield Mismatch(pair, found)
-                continue
-            for label, stored in _inputs_first(theirs):
-                first, second = (Described(s.shape, s.dtype) for s in (stored, ours[label]))
-                if found := difference.of_form(first, second, label):
-                    yield Mismatch(pair, found)
-                elif stored != ours[label]:
-                    yield _Unequal(pair, label, stored, ours[label])
-
-
-def _inputs_first(values: dict[str, Stored]) -> list[tuple[str, Stored]]:
-    """If an input differs, that is the earlier difference. A destination is not an input."""
-    results = {stored for label, stored in values.items() if not label.startswith(ARGUMENT)}
-    return sorted(values.items(), key=lambda item: item[1] in results)
-
-
-def _measured(item: _Unequal, store: Store, job: Job) -> Mismatch | None:
-    golden, actual = store.get(item.golden), store.get(item.actual)
-    if golden is None or actual is None:
-        raise VerifyError(
-            "The arrays that differ do not fit in --max-disk, and the script does not give the "
-            "same bits when it runs again, so they cannot be compared. Raise --max-disk."
-        )
-    found = difference.of_parts(golden, actual, job.tolerance, item.label)
-    return Mismatch(item.pair, found, (golden, actual)) if found and found.is_mismatch else None
-
-
-def _shares(items: list[_Unequal], store: Store) -> Iterator[list[_Unequal]]:
-    """As many as fit in the store at once, and at least one."""
-    share: list[_Unequal] = []
-    sizes: dict[str, int] = {}
-    total = 0
-    for item in items:
-        needed = {
-            each.digest: blocks(each.size)
-            for each in (item.golden, item.actual)
-            if not (store.shared and store.shared.has(each))
+        return {
+            "PYTHONHASHSEED": seed if seed.isdecimal() else "0",
+            "CODEDAG_CHECKPOINTS": "",
+            "CODEDAG_DEVICE": "off" if is_golden else self.device,
         }
-        if share and total + sum(needed[key] for key in needed.keys() - sizes.keys()) > store.limit:
-            yield share
-            share, sizes, total = [], {}, 0
-        total += sum(needed[key] for key in needed.keys() - sizes.keys())
-        sizes |= needed
-        share.append(item)
-    if share:
-        yield share

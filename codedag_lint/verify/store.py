@@ -1,7 +1,6 @@
 """Arrays on disk, named after their content, up to a limit that all processes share."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -38,24 +37,29 @@ def blocks(size: int) -> int:
     return -(-size // _BLOCK) * _BLOCK
 
 
+def claim(folder: str, size: int, limit: int) -> bool:
+    """Whether a file of this size keeps the folder within its limit. Raises OSError."""
+    count, most = blocks(size) // _BLOCK, limit // (_BLOCK + 1)
+    with open(os.path.join(folder, _LEDGER), "ab", buffering=0) as ledger:
+        if ledger.tell() + count > most:
+            return False
+        ledger.write(bytes(count))
+        return ledger.tell() <= most
+
+
 class Store(NamedTuple):
     folder: str
     limit: int
-    #: What that store holds need not be written again.
-    shared: "Store | None" = None
+    #: The digests of the golden run. An array that it has too need not be written.
+    known: frozenset[str] = frozenset()
     #: If given, only these digests are written, and the limit does not apply.
     wanted: frozenset[str] | None = None
 
-    def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
-        os.mkdir(self.folder)
-
-    def _path(self, digest: str) -> str | None:
-        path = os.path.join(self.folder, digest)
-        return path if os.path.exists(path) else self.shared and self.shared._path(digest)
+    def _path(self, stored: Stored) -> str:
+        return os.path.join(self.folder, stored.digest)
 
     def has(self, stored: Stored) -> bool:
-        return stored.digest.startswith(_INLINE) or self._path(stored.digest) is not None
+        return stored.digest.startswith(_INLINE) or os.path.exists(self._path(stored))
 
     def put(self, part: Part) -> Stored:
         """Describes the array, and writes it if there is room. Raises OSError."""
@@ -67,7 +71,7 @@ class Store(NamedTuple):
         digest = _INLINE + data.hex() if is_small else sha256(data).hexdigest()[:32]
         stored = Stored(digest, array.shape, part.dtype, array.dtype.str, data.nbytes)
         if not self.has(stored) and self._admits(stored):
-            path = os.path.join(self.folder, digest)
+            path = self._path(stored)
             with open(partial := f"{path}.{os.urandom(6).hex()}", "wb") as file:
                 file.write(data)
             os.replace(partial, path)
@@ -76,12 +80,7 @@ class Store(NamedTuple):
     def _admits(self, stored: Stored) -> bool:
         if self.wanted is not None:
             return stored.digest in self.wanted
-        count, most = blocks(stored.size) // _BLOCK, self.limit // (_BLOCK + 1)
-        with open(os.path.join(self.folder, _LEDGER), "ab", buffering=0) as ledger:
-            if ledger.tell() + count > most:
-                return False
-            ledger.write(bytes(count))
-            return ledger.tell() <= most
+        return stored.digest not in self.known and claim(self.folder, stored.size, self.limit)
 
     def get(self, stored: Stored) -> Part | None:
         """Raises VerifyError."""
@@ -90,7 +89,7 @@ class Store(NamedTuple):
         data: Any
         if stored.digest.startswith(_INLINE):
             data = bytes.fromhex(stored.digest.removeprefix(_INLINE))
-        elif (path := self._path(stored.digest)) is None:
+        elif not os.path.exists(path := self._path(stored)):
             return None
         elif os.path.getsize(path) != stored.size:
             raise VerifyError(f"The recorded array {path} is truncated.")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 TEXT = "text"
-#: The most levels of containers that are looked into. It also ends a cycle.
+#: The most levels of containers that are looked into.
 _MAX_DEPTH = 8
 _NUMBERS = (bool, int, float, complex)
 
@@ -43,17 +43,26 @@ def parts(value: Any, label: str = "", *, objects: bool = False) -> dict[str, Pa
 
     With `objects`, the attributes of any other object count too.
     """
-    return dict(_walk(value, label, objects, _MAX_DEPTH))
+    return dict(_walk(value, label, objects, ()))
 
 
-def _walk(value: Any, label: str, objects: bool, depth: int) -> Iterator[tuple[str, Part]]:
+def _walk(
+    value: Any, label: str, objects: bool, holders: tuple[int, ...]
+) -> Iterator[tuple[str, Part]]:
     if is_kept(value):
         value = sys.modules[type(value).__module__].to_host(value)
-    if (part := _part(value)) is not None:
+    elif type(value).__module__.endswith("._tails.deferred"):
+        value = value._real()
+    try:
+        part = _part(value)
+        is_entered = part is None and len(holders) < _MAX_DEPTH and id(value) not in holders
+        items = _items(value, objects) if is_entered else []
+    except Exception:  # An image that is closed, say. The program must not fail for that.
+        return
+    if part is not None:
         yield label, part
-    elif depth:
-        for step, item in _items(value, objects):
-            yield from _walk(item, label + step, objects, depth - 1)
+    for step, item in items:
+        yield from _walk(item, label + step, objects, (*holders, id(value)))
 
 
 def _items(value: Any, objects: bool) -> list[tuple[str, Any]]:

@@ -15,5 +15,5 @@ def add(group: argparse._ArgumentGroup) -> None:
         "--max-disk",
         type=whole_number,
         metavar="MIB",
-        help="for the arrays that --verify records (default: 1024)",
+        help="for all that --verify records (default: 1024)",
     )

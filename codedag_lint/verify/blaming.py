@@ -1,0 +1,84 @@
+"""After a mismatch: tries each operation alone, bisects for what is left, and reports them."""
+
+from collections.abc import Callable
+
+from codedag_lint.reporting.terminal import counted
+from codedag_lint.verify import findings
+from codedag_lint.verify.events import Kind, Site
+from codedag_lint.verify.findings import problem, site_name
+from codedag_lint.verify.matching import Failure, Matcher
+from codedag_lint.verify.report import Report
+from codedag_lint.verify.runs import Run, Runner
+from codedag_lint.verify.search import Alone, Search
+from codedag_lint.verify.verdicts import Trials, trials_of
+
+
+class Blamer:
+    def __init__(
+        self,
+        runner: Runner,
+        matcher: Matcher,
+        report: Report,
+        log: Callable[[str], None],
+        failure: Failure,
+    ) -> None:
+        self._runner, self._matcher, self._report, self._log = runner, matcher, report, log
+        self._failure = failure
+        sites = {event.site for event in failure.run.events}
+        tails = frozenset(site for site in sites if site.kind == Kind.TAIL)
+        self._job = failure.run.job._replace(tails=tails)
+
+    def blame(self, golden: Run) -> list[Site]:
+        """The sites to pin for a match, or none if no pinning gives one."""
+        report, events = self._report, [*golden.events, *self._failure.run.events]
+        sites = list(dict.fromkeys(event.site for event in events if event.site.is_operation))
+        search = Search(sites, self._attempt, self._log, site_name, rounds=1)
+        trials = self._try_alone(frozenset(), "Round 1: each call alone, on its golden input")
+        for site in sites:
+            if site.kind == Kind.TAIL:
+                search.rounds += 1
+                trials[site] = self._try_tail(site, frozenset(sites) - {site}, search.rounds)
+        alone = {site: each.verdict for site, each in trials.items() if each.verdict}
+        unexplained = search.repair(self._failure, alone)
+        report.rounds = search.rounds
+        marked = {event.site for event in events if event.approximate}
+        for found in sorted(search.found, key=lambda each: sites.index(each.site)):
+            site = found.site
+            if site not in trials:
+                subject = f"To confirm: {site_name(site)} alone, on its golden input"
+                trials |= self._try_alone(frozenset(sites) - {site}, subject, only=site)
+            findings.add(report, found, trials.get(site), site in marked)
+        if unexplained:
+            message = "The result differs even with every migrated call pinned to its original"
+            if unexplained.mismatch:
+                message += f", first at {site_name(unexplained.mismatch.pair.event.site)}"
+            report.problems.append(problem("unexplained", f"{message}."))
+        return [] if unexplained else [each.site for each in search.found]
+
+    def _attempt(self, pinned: frozenset[Site]) -> Failure | None:
+        failure = self._matcher.failure(self._runner.run(self._job._replace(pinned=pinned)))
+        return failure and failure._replace(run=failure.run._replace(events=[]))
+
+    def _try_alone(
+        self, pinned: frozenset[Site], subject: str, only: Site | None = None
+    ) -> dict[Site, Trials]:
+        run = self._runner.run(self._job._replace(is_trial=True, pinned=pinned))
+        trials = trials_of(event for event in run.events if only in (None, event.site))
+        for each in trials.values():
+            each.read_arrays(run.job.store)
+        if self._matcher.failure(run):
+            self._log(f"{subject}. That disturbed the script, so it does not count.")
+            return {}
+        verdicts = [each.verdict for each in trials.values()]
+        self._log(
+            f"{subject}. Of {counted(len(trials), 'call site')}, {verdicts.count(Alone.WRONG)} "
+            f"diverged and {verdicts.count(Alone.ROUNDS)} differed within the tolerance."
+        )
+        return trials
+
+    def _try_tail(self, tail: Site, others: frozenset[Site], number: int) -> Trials:
+        """With every other operation pinned, a tail has its golden input."""
+        failure = self._attempt(others)
+        verdict = "differs" if failure else "matches"
+        self._log(f"Round {number}: with only {site_name(tail)} batched, the result {verdict}.")
+        return Trials.of_tail(tail, failure)

@@ -1,0 +1,37 @@
+"""What one run of the user's program is to do, and how it says that it could not."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from codedag_lint.verify.difference import Tolerance
+from codedag_lint.verify.events import Site
+from codedag_lint.verify.store import Store
+
+#: A file that exists before the run, so that even a full disk can be reported in it.
+FAILURE = "failure"
+FAILURE_BYTES = 16
+#: What that file may say in place of an error's number.
+LONG_LOG, OLD_OPS = "long log", "old ops"
+#: The exit code of a run that has made far more calls than the golden one.
+RUNAWAY = 97
+
+
+class Job(NamedTuple):
+    store: Store
+    tolerance: Tolerance
+    #: What stands in for a device that this machine lacks, by that device's name.
+    devices: Mapping[str, str]
+    #: `device="off"` in the source holds against `CODEDAG_DEVICE`.
+    keeps_off: bool = False
+    #: For its logs. Without one, nothing is recorded.
+    folder: str = ""
+    log_limit: int = 0
+    is_golden: bool = False
+    #: Every call is tried alone, and the program goes on with the original's result.
+    is_trial: bool = False
+    #: These run the original.
+    pinned: frozenset[Site] = frozenset()
+    #: If given, only these may defer. The next step of a pinned tail would begin a new one.
+    tails: frozenset[Site] | None = None
+    #: A process is stopped after so many events.
+    most_events: float = float("inf")

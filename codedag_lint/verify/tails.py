@@ -1,0 +1,54 @@
+"""Hands the recorder each tail that `ops.tail` leaves to a batch, and lets it pin one."""
+
+from functools import wraps
+from typing import Any
+
+from codedag_lint.ops import _reasons
+from codedag_lint.verify import places
+from codedag_lint.verify.events import Kind, Site
+from codedag_lint.verify.recorder import Recorder
+
+#: `ops` counts a loader's finished batches under this name.
+FINISHED = "tail.DataLoader"
+#: The attribute in which a `Compose` has the line that made it.
+MADE_AT = "_codedag_made_at"
+_NAME = "ops.tail"
+
+
+def may_defer(loader: object) -> bool:
+    return any(kind.__module__.endswith("._tails.loader") for kind in type(loader).__mro__)
+
+
+def note_batch(recorder: Recorder, reason: str | None) -> None:
+    """A batch that the host has finished by lookup has not run the user's own steps either."""
+    is_moved = reason in (None, _reasons.ON_HOST)
+    recorder.mark(Site(Kind.FINISHED, FINISHED, "", 0), "" if is_moved else str(reason))
+
+
+def observe_steps(recorder: Recorder, calls: Any) -> None:
+    call = calls.call
+
+    @wraps(call)
+    def observed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with recorder.state(pipeline=getattr(function, "__dict__", {}).get(MADE_AT)):
+            return call(function, *args, **kwargs)
+
+    calls.call = observed
+
+
+def observe_deferring(recorder: Recorder, deferred: Any) -> None:
+    is_worthwhile, job = deferred._is_worthwhile, recorder.job
+    seen: set[tuple[str, Site]] = set()
+
+    def defers(size: int) -> bool:
+        if job.is_trial or not is_worthwhile(size):
+            return False
+        site = Site(Kind.TAIL, _NAME, *(recorder.thread.pipeline or places.user_line()))
+        if recorder.stays(site) or not (job.tails is None or site in job.tails):
+            return False
+        if (recorder.process, site) not in seen:
+            seen.add((recorder.process, site))
+            recorder.mark(site)
+        return True
+
+    deferred._is_worthwhile = defers
