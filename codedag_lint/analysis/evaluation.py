@@ -33,6 +33,7 @@ _MAX_CALL_DEPTH = 12
 _PASS_THROUGH = frozenset({
     "builtins.list", "builtins.tuple", "builtins.sorted", "builtins.reversed", "builtins.int",
     "copy.copy", "copy.deepcopy", "random.sample", "torch.nn.ModuleList",
+    f"{names.OPS}.tail.defer", f"{names.OPS}.tail.step",
 })  # fmt: skip
 
 
@@ -109,6 +110,8 @@ class Evaluator(Containers):
                 return (Constant(text),)
             case ast.Call(ast.Attribute(owner, "values")) if not node.args:
                 return self.values(owner, frame)
+            case ast.Call(ast.Call(ast.Attribute(ast.Attribute(_, "tail"), "accepts")), [function]):
+                return self.values(function, frame)
             case ast.Call(function):
                 return union([self._result(c, node, frame) for c in self.values(function, frame)])
             case ast.JoinedStr([ast.Constant(text), *_]) | ast.BinOp(ast.Constant(str() as text)):

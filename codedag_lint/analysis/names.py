@@ -17,6 +17,7 @@ from codedag_lint.catalog.operations import operations
 
 OPS = "codedag_lint.ops"
 _OPS_MARKER = "__codedag_ops__"
+_STANDS_FOR = {f"{OPS}.tail.DataLoader": "torch.utils.data.DataLoader"}
 # Exports of libraries that the operation tables do not cover, for telling star imports apart.
 _STAR_NAMES = {"torch.utils.data": ("DataLoader", "Dataset", "IterableDataset"), "PIL": ("Image",)}
 
@@ -90,7 +91,8 @@ def meanings(node: ast.expr, scope: Scope) -> Symbols:
     if len(symbols) == 1 and attributes:  # Most names are a library's or a variable's.
         (only,) = symbols
         if type(only) is External:
-            return (External(".".join([only.name, *reversed(attributes)])),)
+            name = ".".join([only.name, *reversed(attributes)])
+            return (External(_STANDS_FOR.get(name, name)),)
         if type(only) is Binding:
             return ()
     while symbols and attributes:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from codedag_lint.analysis.arrays.chains import Chain, Link, Part, chains
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.arrays.verdicts import Outcome
+from codedag_lint.analysis.tails.stale import marked_functions
 from codedag_lint.analysis.transforms import fetching_scopes
 from codedag_lint.catalog.finding import Finding, Fix, Place, Related
 from codedag_lint.catalog.opspec import Parity
@@ -34,9 +35,13 @@ def place(operation: Operation) -> Place:
 
 def findings(context: Context, *, media: bool) -> Iterator[Finding]:
     codes = {True: rule("migratable-call").code, False: rule("migratable-array-math").code}
+    marked = marked_functions(context.module.scope)
+    deferred = {step.node for function in marked for step in function.run.steps}
 
     def wanted(link: Link) -> bool:
         code = codes[link.operation.is_media]
+        if link.operation.node in deferred:
+            return False
         return code in context.options.codes and not context.silenced(
             code, link.operation.node.lineno
         )

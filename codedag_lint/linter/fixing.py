@@ -13,6 +13,7 @@ from codedag_lint.linter.merging import Baselines
 
 #: Beyond two for each finding, since a group gives up only one fix in a round.
 _SPARE_ROUNDS = 100
+_FIRST = "batchable-tail"
 
 
 @dataclass
@@ -42,6 +43,9 @@ def _touches(edit: Edit, taken: list[Edit]) -> bool:
 
 def compatible(findings: Iterable[Finding]) -> list[Finding]:
     """Those whose fixes can go into one round, the earliest first."""
+    findings = list(findings)
+    # A step that is left to the batch needs no other fix, and reads better without one.
+    findings = [each for each in findings if each.fix and each.name == _FIRST] or findings
     chosen = []
     taken: list[Edit] = []
     groups: set[int] = set()

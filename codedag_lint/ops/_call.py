@@ -10,6 +10,7 @@ from . import _forms, _kept, _reasons
 from ._array import Array, is_plain_array
 from ._reasons import require
 from ._spec import Spec
+from ._tails.samples import is_pending
 
 
 class Call(NamedTuple):
@@ -49,6 +50,7 @@ class Call(NamedTuple):
 
 
 def for_kernel(spec: Spec, name: str, value: Any) -> Any:
+    require(not is_pending(value), _reasons.BATCHED)
     if name in spec.inputs:
         return _as_array(spec, value)
     if f"*{name}" in spec.inputs and type(value) in (list, tuple):

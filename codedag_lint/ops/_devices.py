@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _process, _reasons
 from ._reasons import Declined, require
+from ._tails.permits import fetch
 
 if TYPE_CHECKING:
     import torch
@@ -36,6 +37,8 @@ def quick_refusal(name: str) -> str | None:
         return _refused[name]
     if _process.forked and not name.startswith("cpu"):
         return _reasons.FORKED
+    if fetch.keeps_to_host and not name.startswith("cpu"):
+        return _reasons.BATCHED
     if name == AUTO and not _may_have_driver():
         # A torch that is already loaded may have a backend of its own, and is cheap to ask.
         if "torch" not in sys.modules:

@@ -35,6 +35,21 @@ def is_own(function: Any, source: str) -> bool:
     return module.partition(".")[0] in (library, *_WRAPPERS.get(library, ()))
 
 
+def has_hooks(transform: Any) -> bool:
+    """Whether calling a torch module runs anything besides its `forward`."""
+    everywhere, own = vars(sys.modules["torch.nn.modules.module"]), vars(transform)
+    names = ("_forward_hooks", "_forward_pre_hooks")
+    return any(everywhere.get(f"_global{name}") or own.get(name) for name in names)
+
+
+def is_intact(transform: Any) -> bool:
+    """Whether a transform of torchvision's is as the library made it."""
+    names = ("__call__", "forward", "transform")
+    methods = [getattr(transform, name) for name in names if hasattr(transform, name)]
+    is_unchanged = all(is_own(each, "torchvision.") or is_own(each, "torch.") for each in methods)
+    return is_unchanged and not has_hooks(transform)
+
+
 def _is_marked(function: Any) -> bool:
     return getattr(function, "__codedag_patch__", False) is True
 

@@ -17,7 +17,7 @@ from torchvision.transforms import functional, v2  # type: ignore[import-untyped
 from .._array import Array
 from .._kernels.pillow import geometry, tensors
 from .._kernels.pillow import transforms as kernels
-from .._originals import is_own
+from .._originals import is_intact
 
 if TYPE_CHECKING:
     from ._pipeline import Journey
@@ -180,7 +180,6 @@ _TENSOR: dict[type, Recipe] = {
     v2.RandomVerticalFlip: _sometimes(v2.functional.vertical_flip, tensors.flip),
 }
 _RECIPES = {"pillow": _PILLOW | _CONVERSIONS, "array": _CONVERSIONS, "tensor": _TENSOR}
-_METHODS = ("__call__", "forward", "transform")
 
 
 def recipe_for(transform: Any, kind: str) -> Recipe | None:
@@ -190,11 +189,4 @@ def recipe_for(transform: Any, kind: str) -> Recipe | None:
         return None
     if isinstance(transform, v2.Transform) and not hasattr(transform, "make_params"):
         return None  # Before torchvision 0.21, its draws are private.
-    hooks = torch.nn.modules.module._global_forward_hooks, vars(transform).get("_forward_hooks")
-    early = (
-        torch.nn.modules.module._global_forward_pre_hooks,
-        vars(transform).get("_forward_pre_hooks"),
-    )
-    methods = [getattr(transform, name) for name in _METHODS if hasattr(transform, name)]
-    is_intact = all(is_own(each, "torchvision.") or is_own(each, "torch.") for each in methods)
-    return recipe if is_intact and not any(hooks + early) else None
+    return recipe if is_intact(transform) else None

@@ -1,0 +1,116 @@
+"""The tails of a dataset object, as the batch runtime would reach them."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.evaluation import Evaluator
+from codedag_lint.analysis.objects import Arguments, Frame, Instance, Items, Supplied, Values
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.tails import evidence
+from codedag_lint.analysis.tails.following import Run
+from codedag_lint.analysis.tails.runs import Runs, is_generator
+from codedag_lint.analysis.tails.steps import Role
+from codedag_lint.analysis.workers import library_arguments
+
+#: The classes of `torchvision.datasets` whose samples are `(transform(image), target)`.
+TRANSFORM_LAST = frozenset({
+    "CIFAR10", "CIFAR100", "CLEVRClassification", "Caltech101", "Caltech256", "CelebA",
+    "Country211", "DTD", "DatasetFolder", "EuroSAT", "FGVCAircraft", "FakeData", "Flickr30k",
+    "Flickr8k", "Flowers102", "Food101", "GTSRB", "INaturalist", "ImageFolder", "ImageNet",
+    "Imagenette", "LFWPeople", "PCAM", "RenderedSST2", "SBU", "STL10", "SUN397", "SVHN",
+    "StanfordCars", "WIDERFace",
+})  # fmt: skip
+_JOINERS = ("Subset", "random_split", "ConcatDataset", "ChainDataset")
+_UNSEEN = Arguments(complete=False)
+
+
+class Fetch(NamedTuple):
+    """One way in which samples are made."""
+
+    name: str
+    #: The method that gives the sample, or the transform that a library's dataset is given.
+    node: ast.AST
+    scope: Scope
+    runs: list[Run]
+
+
+def fetches(values: Values, evaluator: Evaluator) -> Iterator[Fetch]:
+    runs = Runs(evaluator)
+    pending = list(values)
+    for dataset in pending:
+        if not isinstance(dataset, Instance):
+            continue
+        frames = _entrances(dataset, evaluator)
+        for frame in frames or ():
+            name = getattr(dataset.maker, "name", "")
+            yield Fetch(name, frame.scope.node, frame.scope, _worthwhile(runs.begun_in(frame)))
+        for library in dataset.library_names if frames is None else ():
+            given, short = library_arguments(dataset, evaluator), library.rpartition(".")[2]
+            if library.startswith("torch.utils.data.") and short in _JOINERS:
+                pending += [each for each in _joined(given, evaluator) if each not in pending]
+            elif library.startswith("torchvision.datasets.") and short in TRANSFORM_LAST:
+                yield from _transformed(short, given, runs, evaluator)
+
+
+def _joined(given: Arguments, evaluator: Evaluator) -> Values:
+    first = evaluator.all_values(given.everything[:1])
+    return first + evaluator.elements(tuple(each for each in first if isinstance(each, Items)))
+
+
+def _entrances(dataset: Instance, evaluator: Evaluator) -> list[Frame] | None:
+    """The frames whose results go straight to the loader. None if the library's code does that."""
+    if not isinstance(dataset.maker, Scope):
+        return None
+    outside = evaluator.frame(dataset.maker)
+
+    def method(name: str) -> list[Frame]:
+        return [evaluator.enter(each, _UNSEEN) for each in evaluator.method(dataset, name, outside)]
+
+    if method("__getitems__"):
+        return []
+    if not any(name.endswith(".IterableDataset") for name in dataset.library_names):
+        return method("__getitem__") or None
+    frames = []
+    for frame in method("__iter__"):
+        frames += [frame] if is_generator(frame.scope) else []
+        for result in frame.scope.results if not is_generator(frame.scope) else ():
+            if isinstance(result, ast.Call) and _is_iter(result, frame.scope):
+                result = result.args[0]
+            if isinstance(result, ast.Call):
+                frames += [e for e in evaluator.entered(result, frame) if is_generator(e.scope)]
+            elif evaluator.values(result, frame) == (dataset,):
+                frames += method("__next__")
+    return frames if method("__iter__") else None
+
+
+def _is_iter(call: ast.Call, scope: Scope) -> bool:
+    return len(call.args) == 1 and names.dotted(call.func, scope) == "builtins.iter"
+
+
+def _transformed(name: str, given: Arguments, runs: Runs, evaluator: Evaluator) -> Iterator[Fetch]:
+    """Its position differs from class to class, but `transform` is always the first callable."""
+    candidates: list[Supplied] = given.get(None, "transform") or list(given.positional[1:])
+    for where in candidates:
+        values = evaluator.values(*where)
+        found = [run for value in values for run in runs.begun_by(value, _UNSEEN, where)]
+        if found:
+            placed = [
+                Run(run.steps, run.accepted, {(0, *keys) for keys in run.exits}, run.obstacle)
+                for run in found
+            ]
+            yield Fetch(name, where.node, where.frame.scope, _worthwhile(placed))
+            return
+
+
+def _worthwhile(runs: list[Run]) -> list[Run]:
+    """Those that widen an image, and the flips and tables that lead to them."""
+    widening = [run for run in runs if evidence.starts_wide(run) and evidence.is_of_image(run)]
+    clear = [run.steps[0] for run in widening if run.obstacle is None]
+    earlier = [
+        run
+        for run in runs
+        if run.obstacle is None and run.steps[0].role is Role.AUGMENTING and run.conversion in clear
+    ]
+    return earlier + widening

@@ -1,0 +1,121 @@
+"""Whether a run is worth a finding: it starts on an image, whose values are still narrow."""
+
+import ast
+import re
+
+from codedag_lint.analysis import trees
+from codedag_lint.analysis.arrays.elements import FLOAT, element
+from codedag_lint.analysis.arrays.kinds import kind
+from codedag_lint.analysis.flow import flow
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import Spot
+from codedag_lint.analysis.tails import marks
+from codedag_lint.analysis.tails.following import Run
+from codedag_lint.analysis.tails.steps import Role, Step, step_at
+
+_SCALES = (255, 127.5)
+_OF_IMAGES = ("to_tensor", "ToTensor", "convert_image_dtype", "ConvertImageDtype", "ToDtype")
+_NARROWS = re.compile(r"uint8|\.byte\(|fromarray|[tT]o_?(pil|PIL)|imencode")
+
+
+def is_tensor_maker(step: Step) -> bool:
+    return step.label == "torch.from_numpy"
+
+
+def makes_tensor(run: Run) -> bool:
+    return any(map(is_tensor_maker, run.steps))
+
+
+def starts_wide(run: Run) -> bool:
+    """Whether its first step widens values that are not known to be floats already."""
+    first = run.steps[0]
+    if not first.widens or first.image is None:
+        return first.widens
+    return element(Spot(marks.undeferred(first.image, first.scope), first.scope)) != FLOAT
+
+
+def is_of_image(run: Run) -> bool:
+    return any(map(_scales, run.steps)) or _takes_image(run.steps[0])
+
+
+def _scales(step: Step) -> bool:
+    if step.label in _OF_IMAGES:
+        return True
+    if step.label.strip("._=") not in ("/", "*", "div", "mul", "numpy.divide"):
+        return False
+    others = [each for each in trees.children(step.node) if each is not step.image]
+    others = [each for each in others if not isinstance(each, ast.Attribute | ast.Call)]
+    is_product = step.label.strip("._=") in ("*", "mul")
+    others = [each for each in others if isinstance(each, ast.BinOp) or not is_product]
+    return any(getattr(n, "value", None) in _SCALES for each in others for n in ast.walk(each))
+
+
+def _takes_image(step: Step | None) -> bool:
+    for _ in range(8):
+        if step is None or step.image is None:
+            break
+        image = marks.undeferred(step.image, step.scope)
+        if kind(Spot(image, step.scope)) in ("image", "pillow"):
+            return True
+        step = step_at(image, step.scope)
+    return False
+
+
+def wide_after(run: Run) -> set[ast.AST]:
+    """The steps that get wide values from the run's first. A cast after arithmetic may get none."""
+    found: set[ast.AST] = set()
+    first = run.steps[0]
+    around = set(first.scope.ancestors(first.node))
+    for step in run.steps[1:]:
+        if step.role is Role.NARROWING:
+            break
+        is_later_cast = step.role is Role.CAST and step.scope is first.scope
+        if first.role is Role.CAST or not is_later_cast or step.node in around:
+            found.add(step.node)
+    return found
+
+
+def downstream(start: ast.AST, scope: Scope) -> set[ast.AST]:
+    """Roughly, the nodes whose values are made from that of `start` and are as wide."""
+    reached: set[ast.AST] = set()
+    pending = [start]
+    for node in pending:
+        for parent in scope.ancestors(node):
+            if parent in reached or _loses_values(parent, scope):
+                break
+            reached.add(parent)
+            if isinstance(parent, ast.stmt):
+                pending += _readers(parent, scope)
+                break
+    return reached
+
+
+def _loses_values(node: ast.AST, scope: Scope) -> bool:
+    if isinstance(node, ast.Call):
+        step = step_at(node, scope)
+        is_narrowing = step is not None and step.role is Role.NARROWING
+        return is_narrowing or bool(_NARROWS.search(f"{trees.last_name(node.func)}("))
+    return isinstance(node, ast.Attribute) and node.attr in ("shape", "size", "dtype", "ndim")
+
+
+def _readers(statement: ast.stmt, scope: Scope) -> list[ast.Name]:
+    """The reads of the variables that a statement assigns to or puts something into."""
+    match statement:
+        case ast.Assign(targets):
+            pass
+        case ast.AnnAssign(target) | ast.AugAssign(target):
+            targets = [target]
+        case ast.Expr(
+            ast.Call(ast.Attribute(ast.Name() as target, "append" | "extend" | "update"))
+        ):
+            targets = [target]
+        case _:
+            return []
+    reads: list[ast.Name] = []
+    for name in (n for each in targets for n in ast.walk(each) if isinstance(n, ast.Name)):
+        is_bound = name in scope.binding_at
+        bindings = [scope.binding_at[name]] if is_bound else flow(scope).definitions(name)
+        later = (read for each in bindings for read in flow(scope).reads(each))
+        if name.id != "self":
+            reads += [read for read in later if is_bound or read.lineno > name.lineno]
+    return reads

@@ -1,0 +1,227 @@
+"""The proof, within one function, that every use of a deferred image is a step or the result."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.arrays.keeping import _peek_at_locals
+from codedag_lint.analysis.flow import definitions, flow
+from codedag_lint.analysis.scopes import Binding, How, Scope
+from codedag_lint.analysis.spots import MAX_KEYS, Keys, key_of
+from codedag_lint.analysis.tails import marks
+from codedag_lint.analysis.tails.containers import field_key, is_fresh
+from codedag_lint.analysis.tails.obstacles import reason_for
+from codedag_lint.analysis.tails.steps import Step, step_at
+from codedag_lint.analysis.trees import is_none
+
+
+class Obstacle(NamedTuple):
+    node: ast.AST
+    scope: Scope
+    #: What happens to the image there, as a clause.
+    reason: str
+
+
+@dataclass
+class Run:
+    """What becomes of an image from some step on."""
+
+    steps: list[Step] = field(default_factory=list)
+    #: The functions that take it, each with the parameter and the keys in that.
+    accepted: set[tuple[Scope, Keys]] = field(default_factory=set)
+    #: Where it is in the result.
+    exits: set[Keys] = field(default_factory=set)
+    obstacle: Obstacle | None = None
+    #: After an obstacle: the first step that only the obstacle keeps from the batch.
+    ending: Step | None = None
+
+    def absorb(self, other: "Run") -> None:
+        """Adds all but the exits, which are another function's."""
+        self.steps += [step for step in other.steps if step not in self.steps]
+        self.accepted |= other.accepted
+        self.obstacle = self.obstacle or other.obstacle
+        self.ending = self.ending or other.ending
+
+    @property
+    def conversion(self) -> Step | None:
+        return next((step for step in self.steps if step.widens), None)
+
+
+#: Given a call, the argument that holds the image, and the keys in it: what the callee does.
+Passing = Callable[[ast.Call, ast.expr, Keys], Run]
+
+
+class Follower:
+    """Keys say where in a value the image is. `...` among them is a key that is not known."""
+
+    def __init__(self, scope: Scope, run: Run, passing: Passing) -> None:
+        self._scope, self._run, self._passing = scope, run, passing
+        self._pending: list[tuple[ast.AST, Keys]] = []
+        self._seen: set[tuple[ast.AST, Keys]] = set()
+
+    def value(self, node: ast.AST, paths: frozenset[Keys] | set[Keys] = marks.WHOLE) -> Run:
+        self._pending += [(node, keys) for keys in sorted(paths, key=repr)]
+        return self._finish()
+
+    def parameter(self, name: str, keys: Keys) -> Run:
+        bindings = self._scope.bindings.get(name, ())
+        for binding in (each for each in bindings if each.how is How.PARAMETER):
+            self._variable(binding, keys)
+        return self._finish()
+
+    def _finish(self) -> Run:
+        for node, keys in self._pending:
+            if (node, keys) not in self._seen:
+                self._seen.add((node, keys))
+                if len(keys) > MAX_KEYS or not self._use(node, keys):
+                    self._stop(node, reason_for(node, self._scope, is_image=not keys))
+        return self._run
+
+    def _stop(self, node: ast.AST, reason: str) -> None:
+        self._run.obstacle = self._run.obstacle or Obstacle(node, self._scope, reason)
+
+    def _next(self, node: ast.AST, keys: Keys) -> bool:
+        self._pending.append((node, keys))
+        return True
+
+    def _use(self, node: ast.AST, keys: Keys) -> bool:
+        """Whether the use is a safe one."""
+        scope = self._scope
+        parent = scope.parents[node]
+        # A container may not get a second name: finishing its images replaces it with a copy.
+        may_alias = bool(keys) and isinstance(node, ast.Name | ast.Subscript | ast.Attribute)
+        match parent:
+            case ast.Expr():
+                return True
+            case ast.Return() | ast.Yield() | ast.Lambda():
+                self._run.exits.add(keys)
+                return not isinstance(parent, ast.Lambda) or parent is scope.node
+            case ast.IfExp(test) if node is not test and not may_alias:
+                return self._next(parent, keys)
+            case ast.Compare(_, [ast.Is() | ast.IsNot()], [other]) if is_none(other):
+                return True
+            case ast.Assign([target]) | ast.AnnAssign(target):
+                is_unpacked = isinstance(target, ast.Tuple | ast.List)
+                return (is_unpacked or not may_alias) and self._assign(target, keys)
+            case ast.Tuple(items, ast.Load()) | ast.List(items, ast.Load()) if not may_alias:
+                is_plain = not any(isinstance(each, ast.Starred) for each in items)
+                position = [each is node for each in items].index(True)
+                return self._next(parent, (position if is_plain else ..., *keys))
+            case ast.Dict(labels, values) if node in values and not may_alias:
+                label = labels[[each is node for each in values].index(True)]
+                return self._next(parent, keys if label is None else (_key(label), *keys))
+        call = scope.parents[parent] if isinstance(parent, ast.keyword) else parent
+        if isinstance(call, ast.Call) and node is not call.func:
+            assert isinstance(node, ast.expr)
+            return self._argument(call, node, keys)
+        return self._of_container(node, parent, keys) if keys else self._of_image(node, parent)
+
+    def _of_image(self, node: ast.AST, parent: ast.AST) -> bool:
+        if isinstance(parent, ast.Attribute):
+            if parent.attr in ("shape", "dtype", "ndim", "size"):
+                return isinstance(parent.ctx, ast.Load)
+            parent = self._scope.parents[parent]
+        return self._step(parent, node)
+
+    def _step(self, node: ast.AST, image: ast.AST) -> bool:
+        step = step_at(node, self._scope)
+        if step is None or step.image is not image:
+            return False
+        self._run.absorb(Run([step]))
+        if isinstance(node, ast.AugAssign):
+            return self._assign(node.target, ())
+        return self._next(node, ())
+
+    def _of_container(self, node: ast.AST, parent: ast.AST, keys: Keys) -> bool:
+        outer = self._scope.parents.get(parent)
+        match parent:
+            case ast.Subscript(value, index, ast.Load()) if value is node:
+                key = key_of(index)
+                return key is not None and (
+                    keys[0] not in (key, ...) or self._next(parent, keys[1:])
+                )
+            case ast.Subscript(value, index, ast.Store()) if value is node:
+                return key_of(index) is not None and not isinstance(outer, ast.AugAssign)
+            case ast.Attribute(_, "update" | "append") if isinstance(outer, ast.Call):
+                return outer.func is parent
+            case ast.Compare(_, [ast.In() | ast.NotIn()], [container]):
+                return container is node and isinstance(keys[0], str)
+        return False
+
+    def _argument(self, call: ast.Call, node: ast.expr, keys: Keys) -> bool:
+        scope = self._scope
+        if marks.mark(call, "defer", scope):
+            return self._next(call, keys)
+        if not keys and self._step(call, node):
+            return True
+        if not keys and (key := field_key(call, node, scope)) is not None:
+            return self._next(call, (key,))
+        match call:
+            case ast.Call(ast.Attribute(ast.Name() as owner, "append")) if not keys:
+                return self._store(owner, (...,))
+        library = names.dotted(marks.callee(call, scope), scope)
+        if library == "builtins.len":
+            return True
+        if library and not marks.mark(call.func, "step", scope):
+            return False
+        if keys and (... in keys or not self._is_given_up(node, call)):
+            return False
+        inner = self._passing(call, node, keys)
+        self._run.absorb(inner)
+        self._pending += [(call, each) for each in sorted(inner.exits, key=repr)]
+        return True
+
+    def _is_given_up(self, container: ast.expr, call: ast.Call) -> bool:
+        """Whether nothing will look for the callee's writes in it, since those may go to a copy."""
+        if not isinstance(container, ast.Name):
+            return not isinstance(container, ast.Subscript | ast.Attribute)
+        match self._scope.parents[call]:
+            case ast.Assign([ast.Name(name)]):
+                return name == container.id
+            case ast.Return():
+                return True
+        return False
+
+    def _assign(self, target: ast.expr, keys: Keys) -> bool:
+        match target:
+            case ast.Name():
+                self._variable(self._scope.binding_at[target], keys)
+                return True
+            case ast.Tuple(items) | ast.List(items) if keys and not isinstance(keys[0], str):
+                if any(isinstance(each, ast.Starred) for each in items):
+                    return False
+                wanted = (each for index, each in enumerate(items) if keys[0] in (index, ...))
+                return all(self._assign(each, keys[1:]) for each in wanted)
+            case ast.Subscript(ast.Name() as owner, index) if not keys:
+                return not isinstance(index, ast.Slice) and self._store(owner, (_key(index),))
+        return False
+
+    def _store(self, owner: ast.Name, keys: Keys) -> bool:
+        """Only a container that this call of the function has made may hold a deferred image."""
+        bindings = definitions(owner, self._scope)
+        if not bindings or not all(is_fresh(each, self._scope) for each in bindings):
+            return False
+        return all(each.value is not None and self._next(each.value, keys) for each in bindings)
+
+    def _variable(self, binding: Binding, keys: Keys) -> None:
+        scope, name = self._scope, binding.name
+        if scope.owner(name) is not scope:
+            self._stop(
+                binding.node, "is stored where other code can reach it, which is a side effect"
+            )
+        elif name in scope.captured:
+            self._stop(scope.captured[name][0][0], "is seen by a nested scope")
+        elif peek := _peek_at_locals(scope):
+            self._stop(peek, "is seen by code that reads the function's variables")
+        else:
+            reads = sorted(
+                flow(scope).reads(binding), key=lambda each: (each.lineno, each.col_offset)
+            )
+            self._pending += [(read, keys) for read in reads]
+
+
+def _key(node: ast.expr) -> object:
+    key = key_of(node)
+    return ... if key is None else key

@@ -1,0 +1,53 @@
+"""Says why a use of an image cannot be left to the batch."""
+
+import ast
+
+from codedag_lint.analysis import names
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.trees import last_name
+
+_SELECTING = ("nonzero", "argwhere", "unique", "masked_select", "flatnonzero", "findContours")
+_REDUCING = ("mean", "std", "var", "sum", "min", "max", "amin", "amax", "any", "all", "median")
+_STORING = ("append", "add", "put", "extend", "insert", "setdefault", "update")
+_WRITING = ("print", "imwrite", "save", "imsave", "save_image", "imshow", "write", "dump", "tofile")
+_SHAPE = "gives a result whose shape depends on its values"
+_STORED = "is stored where other code can reach it, which is a side effect"
+
+
+def reason_for(node: ast.AST, scope: Scope, *, is_image: bool) -> str:
+    """A clause about the image, which `node` is or holds."""
+    parent = scope.parents[node]
+    if isinstance(parent, ast.Attribute | ast.keyword):
+        outer = scope.parents[parent]
+        parent = outer if isinstance(outer, ast.Call) else parent
+    match parent:
+        case ast.Assign([ast.Attribute() | ast.Subscript(), *_]):
+            return _STORED
+        case ast.Call(function):
+            return _call(function, scope)
+        case ast.Subscript(_, _, ast.Store()) if is_image:
+            return "is changed in part, which only its own values can show"
+        case ast.Subscript(_, index) if is_image:
+            is_masked = any(isinstance(each, ast.Compare) for each in ast.walk(index))
+            return _SHAPE if is_masked else "is cropped or indexed"
+        case ast.Compare() | ast.If() | ast.Assert():
+            is_mask = isinstance(scope.parents.get(parent), ast.Subscript)
+            return _SHAPE if is_mask else "is tested for its values"
+        case ast.BinOp() if is_image:
+            return "is in a calculation that is not known to treat each value by itself"
+    return "is used in a way that cannot be proved to be a step of a tail"
+
+
+def _call(function: ast.expr, scope: Scope) -> str:
+    short = last_name(function)
+    library = names.dotted(function, scope).removeprefix("builtins.").removeprefix(f"{names.OPS}.")
+    label = f"`{library or short}`" if short else "a function"
+    if short in _SELECTING:
+        return f"goes to {label}, which {_SHAPE}"
+    if short in _REDUCING:
+        return f"goes to {label}, which needs all of its values"
+    if short in _WRITING:
+        return f"goes to {label}, which has a side effect"
+    if short in _STORING and not library:
+        return _STORED
+    return f"goes to {label}, which is not known to treat each value by itself"

@@ -1,0 +1,236 @@
+"""Follows images through a function and through the functions and transforms that it calls."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.arguments import is_method, positional_names
+from codedag_lint.analysis.evaluation import Evaluator
+from codedag_lint.analysis.guards import guards
+from codedag_lint.analysis.objects import Arguments, Constant, Frame, Supplied, Value
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import Keys
+from codedag_lint.analysis.tails import evidence, marks, pipelines
+from codedag_lint.analysis.tails.following import Follower, Obstacle, Run
+from codedag_lint.analysis.tails.steps import Role, Step, step_at
+
+_MAX_DEPTH = 5
+_PLAIN_DECORATORS = ("staticmethod", "classmethod", "override", "final", "accepts")
+_UNSEEN = Arguments(complete=False)
+#: The position or the keyword of an argument.
+_Slot = int | str
+
+
+def why_unmarkable(function: Scope) -> str:
+    """A clause, if marks in the function would be of no use or would break it."""
+    decorators = (trees.last_name(getattr(each, "func", each)) for each in function.decorators)
+    if other := [name for name in decorators if name not in _PLAIN_DECORATORS]:
+        return f"passes through the decorator `{other[0]}`, which may keep it"
+    if isinstance(function.node, ast.AsyncFunctionDef):
+        return "passes through a coroutine"
+    is_scriptable = function.name == "forward" or not (function.parent and function.parent.is_class)
+    if is_scriptable and "jit.script" in function.module.source.text:
+        return "passes through code that TorchScript may compile"
+    return ""
+
+
+def is_generator(function: Scope) -> bool:
+    return bool(function.nodes(ast.Yield) or function.nodes(ast.YieldFrom))
+
+
+class Runs:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._begun: dict[Frame, list[Run]] = {}
+        self._open: list[object] = []
+
+    def begun_in(self, frame: Frame) -> list[Run]:
+        """The runs that start in a function or below it and reach its result, or would."""
+        if frame.scope in self._open or len(self._open) > _MAX_DEPTH:
+            return []
+        if frame not in self._begun:
+            self._open.append(frame.scope)
+            self._begun[frame] = self._sifted(frame)
+            self._open.pop()
+        return self._begun[frame]
+
+    def _sifted(self, frame: Frame) -> list[Run]:
+        """Leaves out the runs that start on values that are wide already."""
+        scope, runs = frame.scope, []
+        covered: set[ast.AST] = set()
+        after: dict[ast.AST, Run] = {}
+        for local, run in self._candidates(frame):
+            conversion = run.conversion
+            if blocked := after.get(local.node):
+                if conversion or evidence.makes_tensor(run):
+                    blocked.ending = blocked.ending or local
+                continue
+            if conversion and conversion.node in covered:
+                continue
+            if run.obstacle is None and run.exits and (reason := why_unmarkable(scope)):
+                run.obstacle = Obstacle(scope.node, scope, reason)
+            if run.obstacle is None and run.exits:
+                runs.append(run)
+                covered |= evidence.wide_after(run) if evidence.starts_wide(run) else set()
+            elif run.obstacle and evidence.starts_wide(run) and evidence.is_of_image(run):
+                reached = evidence.downstream(local.node, scope)
+                if any(isinstance(each, ast.Return | ast.Yield | ast.Lambda) for each in reached):
+                    runs.append(run)
+                    after = dict.fromkeys(reached, run) | after
+                    run.ending = (
+                        None if run.ending and run.ending.scope is not scope else run.ending
+                    )
+        return runs
+
+    def _candidates(self, frame: Frame) -> Iterator[tuple[Step, Run]]:
+        """Each run with its first step in this function, in the order in which they happen."""
+        scope, evaluator = frame.scope, self._evaluator
+        nodes = [*scope.nodes(ast.Call), *scope.nodes(ast.BinOp), *scope.nodes(ast.Subscript)]
+        for node in sorted(nodes, key=lambda each: (trees.end(each), -each.col_offset)):
+            step = step_at(node, scope)
+            if step and (
+                step.widens or step.role is Role.AUGMENTING or evidence.is_tensor_maker(step)
+            ):
+                if evaluator.may_run(node, frame):
+                    yield step, self._follower(frame, Run([step])).value(node)
+            elif not step and isinstance(node, ast.Call) and self._may_matter(node, frame):
+                given = evaluator.arguments(node, frame)
+                for value in evaluator.values(marks.callee(node, scope), frame):
+                    for inner in self.begun_by(value, given, Supplied(node, frame)):
+                        local = _call_step(node, scope, inner.exits)
+                        run = Run([*inner.steps, local], set(inner.accepted), set(), inner.obstacle)
+                        yield local, self._follower(frame, run).value(node, inner.exits)
+
+    def _may_matter(self, call: ast.Call, frame: Frame) -> bool:
+        scope = frame.scope
+        is_dropped = isinstance(scope.parents[call], ast.Expr)
+        if is_dropped or names.dotted(marks.callee(call, scope), scope):
+            return False
+        return self._evaluator.may_run(call, frame)
+
+    def begun_by(self, value: Value, given: Arguments, where: Supplied) -> list[Run]:
+        """The runs that a call of the value starts."""
+        if step := pipelines.step_of(value, where):
+            return [Run([step], exits={()})] if step.widens else []
+        if members := pipelines.members(value, self._evaluator):
+            return self._begun_among(members, value)
+        frames = self._evaluator.called(value, given, where.frame)
+        plain = [each for each in frames if _is_plain_call(value, each.scope)]
+        return [run for frame in plain for run in self.begun_in(frame)]
+
+    def _begun_among(self, members: list[pipelines.Member], pipeline: Value) -> list[Run]:
+        if pipeline in self._open:
+            return []
+        self._open.append(pipeline)
+        runs: list[Run] = []
+        for index, member in enumerate(members):
+            for value in member.values:
+                for first in self.begun_by(value, _UNSEEN, member.where):
+                    run = Run(exits=set(first.exits))
+                    run.absorb(first)
+                    conversion = run.conversion
+                    if not conversion or not any(conversion in each.steps for each in runs):
+                        runs.append(self._through_all(run, members[index + 1 :]))
+        self._open.pop()
+        # Lists that are alternatives are seen as one, in which only the last is unobstructed.
+        clear = [run for run in runs if run.obstacle is None]
+        return clear if any(run.conversion for run in clear) else runs
+
+    def _through_all(self, run: Run, members: list[pipelines.Member]) -> Run:
+        for member in members:
+            exits: set[Keys] = set()
+            for keys in sorted(run.exits, key=repr) if run.obstacle is None else ():
+                onward = self._taken_by(member.values, _UNSEEN, 0, keys, member.where)
+                if onward.obstacle and member.is_optional:
+                    onward = Run(exits={keys})
+                run.absorb(onward)
+                exits |= onward.exits
+            run.exits = exits
+        return run
+
+    def _follower(self, frame: Frame, run: Run) -> Follower:
+        return Follower(frame.scope, run, partial(self._passed, frame, run))
+
+    def _passed(
+        self, frame: Frame, run: Run, call: ast.Call, argument: ast.expr, keys: Keys
+    ) -> Run:
+        """`step` finishes whatever the callee does not accept, so this only judges the gain."""
+        scope, evaluator = frame.scope, self._evaluator
+        values = evaluator.values(marks.callee(call, scope), frame)
+        slots: dict[ast.AST, _Slot | None] = {each.value: each.arg for each in call.keywords}
+        for position, each in enumerate(call.args):
+            if isinstance(each, ast.Starred):
+                break
+            slots[each] = position
+        given = evaluator.arguments(call, frame)
+        inner = self._taken_by(values, given, slots.get(argument), keys, Supplied(call, frame))
+        is_repeated = any(step.node is call for step in run.steps)
+        is_absent = all(isinstance(each, Constant) for each in values) and any(guards(call, scope))
+        if inner.obstacle and (is_repeated or is_absent or not evaluator.may_run(call, frame)):
+            inner = Run(exits={keys})
+        inner.steps.insert(0, _call_step(call, scope, inner.exits))
+        return inner
+
+    def _taken_by(
+        self,
+        values: tuple[Value, ...],
+        given: Arguments,
+        slot: _Slot | None,
+        keys: Keys,
+        where: Supplied,
+    ) -> Run:
+        """What those of the values that can take the image do with it."""
+        runs = [self._taken(value, given, slot, keys, where) for value in values]
+        label = pipelines.label(where.node, where.frame.scope)
+        reason = f"goes to {label}, which is not known to treat each value by itself"
+        whole = Run()
+        for run in (each for each in runs if each and not each.obstacle and each.exits):
+            whole.absorb(run)
+            whole.exits |= run.exits
+        if not whole.exits:
+            obstacles = (each.obstacle for each in runs if each and each.obstacle)
+            whole.obstacle = next(obstacles, Obstacle(where.node, where.frame.scope, reason))
+        return whole
+
+    def _taken(
+        self, value: Value, given: Arguments, slot: _Slot | None, keys: Keys, where: Supplied
+    ) -> Run | None:
+        if step := pipelines.step_of(value, where):
+            return Run([step], exits={()}) if slot == 0 and not keys else None
+        members = pipelines.members(value, self._evaluator)
+        frames = [] if members else self._evaluator.called(value, given, where.frame)
+        key = frames[0] if frames else value
+        if slot is None or key in self._open or len(self._open) > 2 * _MAX_DEPTH:
+            return None
+        self._open.append(key)
+        try:
+            if members:
+                return self._through_all(Run(exits={keys}), members) if slot == 0 else None
+            is_plain = len(frames) == 1 and _is_plain_call(value, frames[0].scope)
+            return self._accepted(frames[0], slot, keys) if is_plain else None
+        finally:
+            self._open.pop()
+
+    def _accepted(self, frame: Frame, slot: _Slot, keys: Keys) -> Run | None:
+        function = frame.scope
+        positional = positional_names(function)[is_method(function) :]
+        name = dict[_Slot, str](enumerate(positional)).get(slot, slot)
+        if name not in positional:
+            return None
+        if reason := why_unmarkable(function):
+            return Run(obstacle=Obstacle(function.node, function, reason))
+        run = Run(accepted={(function, (name, *keys))})
+        return self._follower(frame, run).parameter(str(name), keys)
+
+
+def _is_plain_call(value: Value, function: Scope) -> bool:
+    """Whether the call runs the function at once, with the arguments as they are written."""
+    preset = getattr(value, "preset", None)
+    is_partial = preset is not None and bool(preset.everything)
+    return not (is_partial or function.name == "__init__" or is_generator(function))
+
+
+def _call_step(call: ast.Call, scope: Scope, exits: set[Keys]) -> Step:
+    label = pipelines.label(call, scope).strip("`")
+    return Step(call, scope, label, Role.CALL, None, frozenset(exits) or marks.WHOLE)

@@ -1,0 +1,74 @@
+"""Proves the marks of a file again, since people edit rewritten code."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from codedag_lint.analysis import trees
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import Keys
+from codedag_lint.analysis.tails import marks
+from codedag_lint.analysis.tails.following import Follower, Obstacle, Run
+from codedag_lint.analysis.tails.obstacles import reason_for
+from codedag_lint.analysis.tails.runs import is_generator
+
+
+class Marked(NamedTuple):
+    """The marks of one function."""
+
+    scope: Scope
+    #: Its calls of `defer` and of `step`.
+    calls: list[ast.Call]
+    declaration: ast.Call | None
+    #: All that may become of the images that they defer.
+    run: Run
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        for step in self.run.steps:
+            function = getattr(step.node, "func", None)
+            if step.parts and not marks.mark(function, "step", self.scope):
+                reason = f"goes to `{step.label}`, which is not called through `ops.tail.step`"
+                return self.run.obstacle or Obstacle(step.node, self.scope, reason)
+        return self.run.obstacle
+
+
+@per_scope
+def marked_functions(module_scope: Scope) -> list[Marked]:
+    module = module_scope.module
+    scopes = module.scopes if ".tail." in module.source.text else []
+    return [each for scope in scopes if scope.host.is_function for each in _marked(scope)]
+
+
+def _marked(scope: Scope) -> Iterator[Marked]:
+    calls = sorted(scope.nodes(ast.Call), key=trees.start)
+    calls = [call for call in calls if any(marks.mark(call, n, scope) for n in ("defer", "step"))]
+    declaration = marks.declaration(scope) if scope.is_function else None
+    if not calls and not declaration:
+        return
+    run = Run()
+
+    def passing(call: ast.Call, argument: ast.expr, keys: Keys) -> Run:
+        if marks.mark(call.func, "step", scope):
+            return Run()  # Its result is followed by itself.
+        return Run(
+            obstacle=Obstacle(argument, scope, reason_for(argument, scope, is_image=not keys))
+        )
+
+    follower = Follower(scope, run, passing)
+    for call in calls:
+        parent = scope.parents[call]
+        if trees.last_name(call.func) == "defer":
+            follower.value(call)
+        elif isinstance(parent, ast.Call) and parent.func is call:
+            follower.value(parent, marks.spared(call))
+        else:
+            run.absorb(
+                Run(obstacle=Obstacle(call, scope, "comes from a `step` that is called later"))
+            )
+    for name, *keys in filter(None, marks.accepted(scope) if declaration else ()):
+        follower.parameter(str(name), tuple(keys))
+    if declaration and is_generator(scope):
+        run.absorb(Run(obstacle=Obstacle(scope.node, scope, "is given to a generator")))
+    yield Marked(scope, calls, declaration, run)

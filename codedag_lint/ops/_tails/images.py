@@ -1,0 +1,86 @@
+"""A deferred image reduced to pixels, tables and a layout, and the lookup that finishes it."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+
+from .._originals import is_own
+from . import probes
+from .deferred import Deferred, as_tensor
+from .probes import Layout
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Image(NamedTuple):
+    deferred: Deferred
+    #: The source, with its channels first.
+    planes: NDArray[Any]
+    tables: NDArray[Any]
+    layout: Layout
+    #: That of the result.
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, deferred: Deferred) -> Image | None:
+        """None if there is nothing to gain: it is real already, or a view of the user's array."""
+        tape = deferred._tape
+        if tape.values is not None or tape.program.is_view:
+            return None
+        tables, layout = tape.program.outcome(deferred._number)
+        planes = probes.source_planes(tape.source)
+        return cls(deferred, planes, tables, layout, tuple(deferred.shape))
+
+    @property
+    def levels(self) -> Any:
+        return self.deferred._levels
+
+    @property
+    def way(self) -> tuple[Any, ...]:
+        """What tells one way through a tail from another."""
+        return *(step.name for _, step in self.deferred._tape.program.entries), self.layout
+
+    def reference(self) -> Any:
+        """The result by the user's own steps."""
+        return self.deferred._tape.replay()[self.deferred._number]
+
+    def write(self, result: NDArray[Any]) -> None:
+        """Fills an array of the result's shape and type."""
+        layout, targets = self.layout, probes.planes_of(result, self.layout)
+        for table, channel, target in zip(self.tables, layout.channels, targets, strict=True):
+            _look_up(table, layout.arranged(self.planes[channel]), target)
+
+    def alone(self) -> Any:
+        """The result for one sample, of the type and with the strides that its steps give."""
+        probe = probes.as_array(self.levels)
+        reach = sum(s * (n - 1) for s, n in zip(probe.strides, probe.shape, strict=True))
+        is_dense = min(probe.strides) > 0 and reach + probe.itemsize == probe.nbytes
+        if not is_dense or not probe.flags.writeable:
+            return self.deferred._real()
+        result = np.ndarray(self.shape, probe.dtype, strides=list(map(self._scaled, probe.strides)))
+        self.write(result)
+        is_tensor = isinstance(self.levels, torch.Tensor)
+        return as_tensor(result, type(self.levels)) if is_tensor else result
+
+    def _scaled(self, stride: int) -> int:
+        sizes = zip((probes.ROWS, probes.COLUMNS), self.planes.shape[1:], strict=True)
+        spanned = [(probed, real) for probed, real in sizes if stride % probed == 0]
+        return stride // math.prod(p for p, _ in spanned) * math.prod(r for _, r in spanned)
+
+
+def _look_up(table: NDArray[Any], levels: NDArray[Any], target: NDArray[Any]) -> None:
+    # OpenCV needs no array of wide indices, and takes a third less time than NumPy.
+    function = getattr(sys.modules.get("cv2"), "LUT", None)
+    suits = table.dtype in (np.float32, np.float64) and target.flags.c_contiguous
+    if suits and function is not None and is_own(function, "cv2.LUT"):
+        function(np.ascontiguousarray(levels), table, target)
+    elif target.flags.c_contiguous:
+        table.take(levels, out=target, mode="clip")
+    else:
+        target[...] = table.take(levels, mode="clip")

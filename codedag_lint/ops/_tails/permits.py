@@ -1,0 +1,64 @@
+"""Which code may defer: only a function that the loader, or a `step` of such a function, called.
+
+The caller's frame is the permit. So it cannot leak to a nested `self[j]`, to a base class, to
+another thread, or past an exception.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from types import FrameType, FunctionType, GeneratorType
+from typing import Any
+
+#: The attribute in which `accepts` notes a function's parameters.
+ACCEPTS = "__codedag_accepts__"
+
+
+class _Fetch(threading.local):
+    #: The fewest elements that are worth deferring in the fetch under way. None defers nothing.
+    smallest: int | None = None
+    #: The batch will go to an accelerator in one piece, so single calls should not.
+    keeps_to_host = False
+
+
+fetch = _Fetch()
+
+
+def enter(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a plain function, which may then defer. Anything else could hide a cache."""
+    return function(*args, **kwargs)
+
+
+def _resume(generator: Iterator[Any]) -> Any:
+    return next(generator)
+
+
+def advance(iterator: Iterator[Any]) -> Any:
+    """The next item, which a generator or a plain `__next__` may defer."""
+    if type(iterator) is GeneratorType:
+        return _resume(iterator)
+    method = plain_method(iterator, "__next__")
+    return enter(method, iterator) if method else next(iterator)
+
+
+def plain_method(owner: object, name: str) -> FunctionType | None:
+    """The method of the object's class, if that is an ordinary function."""
+    for cls in type(owner).__mro__:
+        if name in vars(cls):
+            method = vars(cls)[name]
+            return method if type(method) is FunctionType else None
+    return None
+
+
+def covers(frame: FrameType) -> bool:
+    caller = frame.f_back
+    return caller is not None and (
+        caller.f_code is enter.__code__ or caller.f_code is _resume.__code__
+    )
+
+
+def accepted(function: FunctionType) -> tuple[tuple[Any, ...], ...]:
+    """Where the function takes deferred images: each a parameter, and a path into its value."""
+    code, parameters = vars(function).get(ACCEPTS, (None, ()))
+    return tuple(parameters) if parameters and code == hash(function.__code__) else ()

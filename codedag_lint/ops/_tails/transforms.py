@@ -1,0 +1,93 @@
+"""torchvision's transforms as steps of a tail. The objects are only read, so they can be shared."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torchvision import transforms as v1  # type: ignore[import-untyped]
+from torchvision.transforms import v2  # type: ignore[import-untyped]
+
+from .._originals import has_hooks, is_intact
+from ..torchvision import _compose_v1, _compose_v2
+from . import calls, permits, samples
+from .deferred import Deferred, take
+from .steps import KINDS, Kind, Step
+
+_FLIPS = {
+    v1.RandomHorizontalFlip: v1.functional.hflip,
+    v1.RandomVerticalFlip: v1.functional.vflip,
+    v2.RandomHorizontalFlip: v2.functional.horizontal_flip,
+    v2.RandomVerticalFlip: v2.functional.vertical_flip,
+}
+_OURS = (_compose_v1.Compose, _compose_v2.Compose)
+
+
+def transform(function: Any, image: Any) -> Any:
+    kind = type(function)
+    if _is_pipeline(function):
+        return _pipeline(function, image)
+    if _is_lambda(function):
+        return calls.call(function.lambd, image)
+    if not _is_step(function) or (kind in _FLIPS and type(image) is not Deferred):
+        return function(samples.finished(image))
+    if kind not in _FLIPS:
+        name = f"torchvision.{kind.__name__}"
+        # v2 takes a container of several images too, and treats each by its type.
+        is_one = not samples.is_collated_by_parts(image)
+        return take(Step(name, KINDS[name], function), image) if is_one else _whole(function, image)
+    if not isinstance(image._levels, torch.Tensor):
+        return _whole(function, image)
+    flip = Step("torchvision.flip", Kind.LAYOUT, _FLIPS[kind])
+    return take(flip, image) if torch.rand(1) < function.p else image
+
+
+def _whole(function: Any, image: Any) -> Any:
+    return function(samples.finished(image))
+
+
+def _is_pipeline(function: Any) -> bool:
+    if type(function) in _OURS:
+        return not has_hooks(function) and "forward" not in vars(function)
+    return type(function) in (v1.Compose, v2.Compose) and is_intact(function)
+
+
+def _is_lambda(function: Any) -> bool:
+    return type(function) is v1.Lambda and is_intact(function)
+
+
+def _is_step(function: Any) -> bool:
+    kind = type(function)
+    is_known = kind in _FLIPS or f"torchvision.{kind.__name__}" in KINDS
+    return is_known and kind.__module__.startswith("torchvision.") and is_intact(function)
+
+
+def _takes_deferred(function: Any) -> bool:
+    if _is_pipeline(function):
+        return all(map(_takes_deferred, function.transforms))
+    if _is_step(function):
+        return True
+    entrance = calls.user_function(function.lambd if _is_lambda(function) else function)
+    return entrance is not None and bool(permits.accepted(entrance[0]))
+
+
+def _may_begin(function: Any) -> bool:
+    is_library = type(function).__module__.startswith("torchvision.")
+    return not is_library or _is_pipeline(function) or _is_lambda(function)
+
+
+def _pipeline(pipeline: Any, image: Any) -> Any:
+    """Defers from the last transform that needs a real image, which may itself begin the tail."""
+    members = list(pipeline.transforms)
+    cut = len(members)
+    while cut and _takes_deferred(members[cut - 1]):
+        cut -= 1
+    if cut and _may_begin(members[cut - 1]):
+        cut -= 1
+    if cut:
+        head = object.__new__(type(pipeline))
+        vars(head).update(vars(pipeline), transforms=members[:cut])
+        image = _whole(head, image)
+    for member in members[cut:]:
+        image = calls.call(member, image)
+    return image
