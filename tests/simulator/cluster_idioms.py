@@ -15,9 +15,14 @@ import torch
 import torch.distributed as dist
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import FullyShardedDataParallel, MixedPrecisionPolicy, fully_shard
+from torch.distributed.fsdp import (
+    CPUOffload,
+    FullyShardedDataParallel,
+    MixedPrecisionPolicy,
+    fully_shard,
+)
 from torch.distributed.optim import ZeroRedundancyOptimizer
-from torch.distributed.tensor import Shard, distribute_tensor
+from torch.distributed.tensor import Shard, distribute_tensor, randn
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
@@ -146,6 +151,10 @@ def modules():
         assert model.cpu().weight.device == model.running_mean.device == CPU
 
 
+def lazy_modules():
+    assert nn.LazyLinear(2).cuda()(torch.ones(3, device=GPU)).device == GPU
+
+
 def recurrent_layers():
     model = nn.LSTM(2, 3, batch_first=True).cuda()
     model.flatten_parameters()
@@ -180,6 +189,21 @@ def mixed_precision():
             assert torch.is_autocast_enabled() == (dtype != torch.float32)
             with torch.autocast("cuda", enabled=False):
                 assert model(x).dtype == torch.float32
+
+
+def what_autocast_widens():
+    large = torch.full((1, 1, 2, 2), 60000.0, device=GPU).half()
+    with torch.autocast("cuda"):
+        assert large.sum().item() == 240000
+        assert large.softmax(0).dtype == (large**2).dtype == torch.float32
+        assert (large + 1).dtype == torch.float16
+
+
+def kernels_that_the_cpu_has_in_float32_only():
+    x = torch.ones(1, 1, 2, 2, device=GPU, dtype=torch.half, requires_grad=True)
+    resized = nn.functional.interpolate(x, size=1, mode="bilinear", antialias=True)
+    resized.sum().backward()
+    assert (resized.dtype, resized.device, x.grad.sum().item()) == (torch.half, GPU, 1)
 
 
 def scaled_gradients():
@@ -256,6 +280,7 @@ def memory_statistics():
 def random_state():
     before = torch.get_rng_state()
     torch.cuda.manual_seed_all(LOCAL)
+    torch.cuda.default_generators[LOCAL].manual_seed(1)
     torch.cuda.set_rng_state(torch.cuda.get_rng_state())
     with torch.random.fork_rng(devices=[LOCAL]):
         torch.rand(1, device=GPU)
@@ -310,7 +335,15 @@ def torchscript():
         return torch.cat([x.to(x.device), torch.zeros(1, device=device)])
 
     assert padded(torch.ones(1, device=GPU), GPU).device == GPU
-    assert torch.jit.script(_network().cuda())(torch.ones(4, device=GPU)).device == GPU
+    file = io.BytesIO()
+    torch.jit.save(torch.jit.script(_network().cuda()), file)
+    file.seek(0)
+    assert torch.jit.load(file, map_location=GPU)(torch.ones(4, device=GPU)).device == GPU
+
+
+def symbolic_tracing():
+    traced = torch.fx.symbolic_trace(lambda x: x + torch.ones(4, device=x.device))
+    assert traced(torch.ones(4, device=GPU)).device == GPU
 
 
 def profiler():
@@ -377,14 +410,16 @@ def sharded_models():
 
 
 def flat_sharded_models():
-    model = FullyShardedDataParallel(_network(), device_id=torch.cuda.current_device())
-    _step(model)
-    assert model.state_dict()["0.weight"].shape == (8, 4)
+    for options in ({"sync_module_states": True}, {"cpu_offload": CPUOffload(True)}):
+        model = FullyShardedDataParallel(_network(), device_id=LOCAL, **options)
+        _step(model)
+        assert model.state_dict()["0.weight"].shape == (8, 4)
 
 
 def meshes():
     mesh = init_device_mesh("cuda", (1, 2), mesh_dim_names=("dp", "tp"))
     assert distribute_tensor(torch.arange(2), mesh["tp"], [Shard(0)]).to_local().item() == LOCAL
+    assert randn(4, device_mesh=mesh["tp"], placements=[Shard(0)]).to_local().shape == (2,)
     plan = {"0": ColwiseParallel(), "2": RowwiseParallel()}
     model, x = parallelize_module(_network().cuda(), mesh["tp"], plan), torch.ones(4, device=GPU)
     torch.testing.assert_close(model(x).cpu(), _network()(x.cpu()))

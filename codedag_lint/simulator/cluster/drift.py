@@ -21,8 +21,10 @@ _Row = dict[Member, Digest]
 _STEP = (events.BEFORE_STEP, events.AFTER_STEP)
 
 
-def _differs(row: _Row) -> bool:
-    return len({digest.checksums for digest in row.values()}) > 1
+def _differing(row: _Row) -> list[int]:
+    """The positions of the parameters that differ."""
+    columns = zip(*(digest.checksums for digest in row.values()), strict=False)
+    return [index for index, sums in enumerate(columns) if len(set(sums)) > 1]
 
 
 def _any(row: _Row) -> Digest:
@@ -43,26 +45,36 @@ def _rows(wrapped: Wrapped, members: Sequence[Member]) -> list[_Row]:
     return [
         row
         for (moment, _), row in rows.items()
-        if len(row) == len(members) and (is_in_step or moment not in _STEP or _differs(row))
+        if len(row) == len(members) and (is_in_step or moment not in _STEP or _differing(row))
     ]
 
 
 def _parting(rows: Sequence[_Row], *, has_trained: bool) -> _Row | None:
     """Replicas that meet again are taken to be averaged on purpose, as in local SGD."""
-    start = next((index for index, row in enumerate(rows) if _differs(row)), None)
-    if start is None or not all(map(_differs, rows[start:])):
+    rows = [row for row in rows if _any(row).moment != events.BYPASSED or _differing(row)]
+    start = next((index for index, row in enumerate(rows) if _differing(row)), None)
+    if start is None:
         return None
+    apart = _differing(rows[start])
+    for row in rows[start:]:
+        # A parameter has no checksum while it is frozen.
+        if not _differing(row) and any(_any(row).checksums[index] for index in apart):
+            return None
     if _any(rows[start]).moment == events.END and (start > 1 or not has_trained):
         return None  # After training, one rank may well load other weights to evaluate them.
     return rows[start]
 
 
 def _message(wrapped: Wrapped, row: _Row) -> str:
-    columns = zip(*(digest.checksums for digest in row.values()), strict=False)
-    names = [name for name, sums in zip(wrapped.names, columns, strict=False) if len(set(sums)) > 1]
-    what = f"`{names[0]}`" if names else "the list of parameters"
-    what += " and other parameters differ" if len(names) > 1 else " differs"
+    names = [wrapped.names[index] for index in _differing(row)]
+    what = f"`{names[0]}`"
     digest = _any(row)
+    if digest.moment == events.BYPASSED:
+        return (
+            f"The DDP replicas drift apart: the gradient of {what} differs between {named(row)}, "
+            "as no forward pass went through the wrapper"
+        )
+    what += " and other parameters differ" if len(names) > 1 else " differs"
     when = {
         events.BACKWARD: f"at backward pass {digest.number}",
         events.BEFORE_STEP: f"before step {digest.number}",

@@ -25,6 +25,8 @@ BACKWARD = "backward"
 BEFORE_STEP = "before step"
 AFTER_STEP = "after step"
 END = "end"
+#: The gradients are digested, at the end of a script that has never called the wrapper.
+BYPASSED = "bypassed"
 
 # How far a pass over a sampler has come.
 BEGUN = "begun"

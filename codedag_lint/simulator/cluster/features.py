@@ -7,7 +7,14 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from codedag_lint.simulator.cluster.patching import Function, sees_gpus, two_faced, wrap
+from codedag_lint.simulator.cluster.patching import (
+    Function,
+    sees_gpus,
+    two_faced,
+    when_imported,
+    wrap,
+)
+from codedag_lint.simulator.internals import disguise
 
 
 def _on_host(device_type: object) -> object:
@@ -71,6 +78,7 @@ def install() -> None:
         if optimizer.param_groups and optimizer.param_groups[-1].get("capturable"):
             optimizer.param_groups[-1]["capturable"] = False
 
+    when_imported("torch.nn.attention.flex_attention", disguise.allow_flex_backward)
     attention = import_module("torch.nn.attention")
 
     @wrap(attention, "sdpa_kernel")

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from codedag_lint.simulator.cluster import precision
 from codedag_lint.simulator.cluster.node import (
     device_of,
     label,
@@ -66,7 +67,7 @@ class _Following(TorchFunctionMode):
         self, func: Function, types: object, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        result = func(*args, **kwargs)
+        result = precision.run(func, args, kwargs)
         _labelled(result[0] if func in _PACKING else result, args, kwargs)
         return result
 

@@ -1,6 +1,7 @@
 """Every way to make a tensor on a GPU, or to move one, done on the CPU."""
 
 from functools import update_wrapper
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -174,6 +175,7 @@ def _install_methods() -> None:
         self if self.is_pinned() else _pinned(self.clone())
     )
     tensor.is_pinned = lambda self, device=None: hasattr(self.untyped_storage(), _PINNED)
+    disguise.allow_before_initialization(tensor.to, tensor.cuda, tensor.cpu)
     tensor.record_stream = returning(None)
     for name in _METHODS:
         setattr(tensor, name, _method(getattr(tensor, name)))
@@ -227,8 +229,8 @@ def _install_devices() -> None:
     """In a build without CUDA, `torch.device(0)` fails or names another kind of device."""
 
     def device(*values: Any, **options: Any) -> torch.device:
-        if len(values) == 1 and not options and hasattr(values[0], "__index__"):
-            return _DEVICE("cuda", values[0])
+        if len(values) == 1 and not options and isinstance(values[0], Integral):
+            return _DEVICE("cuda", int(values[0]))
         return _DEVICE(*values, **options)
 
     if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
@@ -253,6 +255,13 @@ def _install_loading() -> None:
 
     # Ahead of CUDA's own, which is at 20. What is saved stays tagged as the CPU's, and loads here.
     torch.serialization.register_package(15, returning(None), restore)
+
+    @wrap(torch.jit, "load")
+    def load(original: Function, f: Any, map_location: Any = None, *rest: Any, **more: Any) -> Any:
+        index = node.index_of(map_location)
+        module = original(f, _CPU if index is not None else map_location, *rest, **more)
+        return module if index is None else module.to(_DEVICE("cuda", index))
+
     storage: Any = torch.UntypedStorage
     storage.cuda = lambda self, device=None, non_blocking=False: restore(self, node.gpu(device))
 

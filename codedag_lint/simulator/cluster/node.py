@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -82,9 +83,9 @@ class Node:
             if device.type != "cuda":
                 return None
             return self.current.index if device.index is None else device.index
-        if isinstance(device, bool | torch.Tensor) or not hasattr(device, "__index__"):
+        if isinstance(device, bool) or not isinstance(device, Integral):
             return None
-        if (index := int(device.__index__())) < 0:
+        if (index := int(device)) < 0:
             raise RuntimeError("Device index must not be negative")
         return index
 
@@ -109,7 +110,9 @@ def storage_of(tensor: torch.Tensor) -> Any:
     """None where it has none that holds data. Call it with overrides off."""
     with suppress(RuntimeError):
         if not tensor.is_meta:
-            return (disguise.sparse_values(tensor) if tensor.is_sparse else tensor).untyped_storage()
+            return (
+                disguise.sparse_values(tensor) if tensor.is_sparse else tensor
+            ).untyped_storage()
     return None
 
 

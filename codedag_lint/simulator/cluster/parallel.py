@@ -1,6 +1,7 @@
 """DDP, device meshes and FSDP, made on the CPU where the script asks for GPUs."""
 
 import os
+import warnings
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -14,7 +15,13 @@ from codedag_lint.simulator.cluster.events import MODEL
 from codedag_lint.simulator.cluster.following import carry, place
 from codedag_lint.simulator.cluster.moving import move
 from codedag_lint.simulator.cluster.node import device_of, node
-from codedag_lint.simulator.cluster.patching import Function, sees_gpus, when_imported, wrap
+from codedag_lint.simulator.cluster.patching import (
+    Function,
+    returning,
+    sees_gpus,
+    when_imported,
+    wrap,
+)
 from codedag_lint.simulator.internals import disguise
 
 #: The attribute of a DDP model that holds what the script sees of its other attributes.
@@ -78,6 +85,8 @@ def _make_ddp(
 def _prepare_mesh() -> None:
     sharded = import_module("torch.distributed.tensor").DTensor
     node.sharded = (sharded,)
+    disguise.allow_random_dtensors()
+    warnings.filterwarnings("ignore", "DTensor random operators may not have complete support")
     wrap(sharded, "to_local")(carry)
     wrap(sharded, "full_tensor")(carry)
 
@@ -94,6 +103,10 @@ def _make_mesh(original: Function, mesh: Any, device_type: str, *rest: Any, **mo
 
 
 def _patch_fsdp(fsdp: Any) -> None:
+    disguise.allow_syncing_states()
+    stream: Any = torch.cpu.Stream
+    stream.synchronize = returning(None)
+
     @wrap(fsdp.FullyShardedDataParallel, "__init__")
     def make(original: Function, model: Any, *values: Any, **options: Any) -> None:
         device = options.get("device_id")

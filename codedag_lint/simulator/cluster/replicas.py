@@ -14,6 +14,7 @@ from codedag_lint.simulator.cluster import events
 from codedag_lint.simulator.cluster.events import Digest, Event, Excused, Replica, Wrapped
 from codedag_lint.simulator.cluster.patching import Function, wrap
 from codedag_lint.simulator.internals import disguise
+from codedag_lint.simulator.messages import Site
 from codedag_lint.simulator.sites import here
 
 T = TypeVar("T")
@@ -34,10 +35,10 @@ def _spread(items: Sequence[T], most: int) -> Sequence[T]:
     return items[:: -(-len(items) // most) or 1]
 
 
-def checksums(tensors: Iterable[torch.Tensor]) -> tuple[int, ...]:
+def checksums(tensors: Iterable[torch.Tensor | None]) -> tuple[int, ...]:
     """Each is of a bounded sample of a tensor's values."""
 
-    def checksum(tensor: torch.Tensor) -> int:
+    def checksum(tensor: Any) -> int:
         is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_nested
         if not is_plain or tensor.layout != torch.strided or tensor.is_meta or not tensor.numel():
             return 0
@@ -54,12 +55,20 @@ class _Model:
         named = [
             (name, parameter)
             for name, parameter in model.module.named_parameters()
-            if parameter.requires_grad and name not in model.parameters_to_ignore
+            if name not in model.parameters_to_ignore
+        ]
+        # A frozen one may be thawed, and DDP then knows nothing of it.
+        sampled = [
+            *_spread([each for each in named if each[1].requires_grad], _MAX_TENSORS),
+            *_spread([each for each in named if not each[1].requires_grad], _MAX_TENSORS),
         ]
         self.model = weakref.ref(model)
         self.replica = replica
         self.held = {id(parameter) for _, parameter in named}
-        self.parameters = [parameter for _, parameter in _spread(named, _MAX_TENSORS)]
+        self.parameters = [parameter for _, parameter in sampled]
+        self.was_called = False
+        #: The latest backward pass, while the wrapper has not been called.
+        self.bypass: Site | None = None
         #: Whether the next backward pass follows a forward pass that synchronises.
         self.will_sync = False
         self.is_averaged = False
@@ -68,7 +77,7 @@ class _Model:
         self._counts = Counter[str]()
         self._probe: tuple[int, ...] | None = None
         self._is_excused = False
-        report(Wrapped(replica, tuple(name for name, _ in _spread(named, _MAX_TENSORS)), here()))
+        report(Wrapped(replica, tuple(name for name, _ in sampled), here()))
 
     def excuse(self) -> None:
         if not self._is_excused:
@@ -82,8 +91,14 @@ class _Model:
             return
         is_altered = count >= _DENSE and self._is_altered(moment)
         if count <= _DENSE or count.bit_count() == 1 or is_altered:
-            sums = checksums(self.parameters)
+            sums = checksums(each if each.requires_grad else None for each in self.parameters)
             self._report(Digest(self.replica, moment, count, sums, self.is_averaged, here()))
+
+    def finish(self) -> None:
+        self.reach(events.END)
+        if self.bypass and not self.was_called and not self._counts[events.AFTER_STEP]:
+            sums = checksums(parameter.grad for parameter in self.parameters)
+            self._report(Digest(self.replica, events.BYPASSED, 1, sums, False, self.bypass))
 
     def _is_altered(self, moment: str) -> bool:
         """An averaging between steps, as in local SGD, could fall between two digests."""
@@ -120,7 +135,7 @@ class Replicas:
             for watched in self._of(model) if torch.is_grad_enabled() else ():
                 fed(watched.replica, (values, options))
                 watched.will_sync = model.require_backward_grad_sync
-                watched.is_averaged = False
+                watched.is_averaged, watched.was_called = False, True
                 self.is_accumulating = not watched.will_sync
             return original(model, *values, **options)
 
@@ -142,7 +157,9 @@ class Replicas:
 
     def backward(self) -> None:
         for watched in self._models:
-            if watched.will_sync:
+            if not watched.was_called:
+                watched.bypass = here()
+            elif watched.will_sync:
                 watched.will_sync, watched.is_averaged = False, True
                 watched.reach(events.BACKWARD)
 
@@ -155,4 +172,4 @@ class Replicas:
 
     def finish(self) -> None:
         while self._models:
-            self._models.pop().reach(events.END)
+            self._models.pop().finish()

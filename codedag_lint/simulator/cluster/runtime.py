@@ -172,11 +172,16 @@ def install() -> None:
     accelerator: Any = torch.accelerator
     answers = _answers()
     for owner in (cuda, accelerator):
-        for module in (owner, owner.memory, getattr(owner, "random", owner)):
+        for module in (
+            owner,
+            owner.memory,
+            *(getattr(owner, name, owner) for name in ("random", "streams")),
+        ):
             for name in answers.keys() & vars(module):
                 setattr(module, name, answers[name])
         two_faced(owner, "is_available", lambda: bool(node.visible()), returning(False))
         two_faced(owner, "device_count", lambda: len(node.visible()), returning(0))
+    cuda.default_generators = tuple(torch.Generator() for _ in range(node.devices))
     cuda.get_device_capability = returning(_CAPABILITY)
     two_faced(cuda, "is_initialized", lambda: node.is_initialized, returning(False))
     two_faced(accelerator, "current_accelerator", returning(_DEVICE("cuda")))

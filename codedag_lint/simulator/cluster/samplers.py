@@ -78,7 +78,8 @@ def _size(sampler: Any) -> int:
 
 def _shard(sampler: Any, indices: list[int]) -> Shard:
     held = sum(1 << index for index in {index for index in indices if index < events.WINDOW})
-    return Shard(*map(int, (sampler.rank, sampler.num_replicas, sampler.seed, sampler.epoch)), held)
+    rank, replicas = int(sampler.rank), int(sampler.num_replicas)
+    return Shard(rank, replicas, int(sampler.seed), int(sampler.epoch), held)
 
 
 def _checksum(tree: object) -> int:
@@ -99,12 +100,14 @@ class Samplers:
         for kind in (DistributedSampler, RandomSampler, SequentialSampler):
             self._watch(kind)
 
-        def subclassed(kind: type, **options: Any) -> None:
-            super(Sampler, kind).__init_subclass__(**options)  # type: ignore[arg-type]
+        base: Any = Sampler
+
+        def subclassed(kind: Any, /, **options: Any) -> None:
+            super(base, kind).__init_subclass__(**options)
             if hasattr(kind, "set_epoch") and "__iter__" in vars(kind):
                 self._watch(kind)
 
-        Sampler.__init_subclass__ = classmethod(subclassed)  # type: ignore[assignment,method-assign]
+        base.__init_subclass__ = classmethod(subclassed)
 
         @wrap(disguise.loader_iterator(), "__next__")
         def next_batch(original: Function, iterator: Any) -> Any:

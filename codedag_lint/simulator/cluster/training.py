@@ -65,7 +65,7 @@ class _Training:
             self._optimizers += 1
             original(*values, **options)
 
-        @wrap(torch.amp.GradScaler, "step")  # type: ignore[attr-defined]
+        @wrap(torch.amp.GradScaler, "step")
         def step(original: Function, scaler: Any, optimizer: Any, *rest: Any, **more: Any) -> Any:
             """A step counts even if it is skipped, as it may be on some ranks only."""
             self._count(optimizer)

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -32,6 +34,7 @@ NEEDED = {
     ),
     "torch.distributed.distributed_c10d": ("_get_object_coll_device",),
     "torch.nn.parallel": ("DistributedDataParallel._passing_sync_batchnorm_handle",),
+    "torch.nn.parameter": ("UninitializedTensorMixin._allowed_methods",),
     "torch.utils._device": ("DeviceContext", "_device_constructors"),
     "torch.utils._pytree": ("tree_leaves", "tree_map_only"),
     "torch.utils.data.dataloader": ("_BaseDataLoaderIter.__next__",),
@@ -121,6 +124,38 @@ def allow_sync_batch_norm() -> None:
     _module("nn.parallel").DistributedDataParallel._passing_sync_batchnorm_handle = (
         lambda _self, _module: None
     )
+
+
+def allow_before_initialization(*methods: object) -> None:
+    """The parameters of a lazy module know the methods that they allow by their identity."""
+    _module("nn.parameter").UninitializedTensorMixin._allowed_methods.extend(methods)
+
+
+def allow_flex_backward(flex_attention: Any) -> None:
+    """Only the compiled kernel for the CPU lacks it."""
+    flex_attention._validate_device = lambda *_tensors: None
+
+
+def allow_syncing_states() -> None:
+    """FSDP refuses `sync_module_states` on the CPU."""
+    initialization = _module("distributed.fsdp._init_utils")
+    initialization._check_module_states_for_sync_module_states = lambda _states: None
+
+
+def allow_random_dtensors() -> None:
+    """DTensor's `rand` and `randn` need a tracker of random state, which only GPUs have."""
+    api, random = _module("distributed.tensor._api"), _module("distributed.tensor._random")
+    original = api._dtensor_init_helper
+    idle = SimpleNamespace(_distribute_region=lambda _spec: nullcontext())
+
+    def make(*values: Any, **options: Any) -> Any:
+        random._rng_tracker = idle
+        try:
+            return original(*values, **options)
+        finally:
+            random._rng_tracker = None
+
+    api._dtensor_init_helper = make
 
 
 def object_device() -> tuple[object, str]:

@@ -1,0 +1,52 @@
+"""Half precision as CUDA has it, where the CPU's autocast and kernels differ."""
+
+import re
+from typing import Any
+
+import torch
+
+from codedag_lint.simulator.cluster.node import device_of
+from codedag_lint.simulator.cluster.patching import Function
+from codedag_lint.simulator.internals import disguise
+
+_HALVES = (torch.float16, torch.bfloat16)
+#: CUDA's autocast runs these in float32, and the CPU's does not.
+_WIDE = frozenset({
+    "__pow__", "__rpow__", "acos", "asin", "cosh", "cosine_similarity", "cumprod", "cumsum",
+    "erfinv", "exp", "expm1", "group_norm", "interpolate", "layer_norm", "linalg_vector_norm",
+    "log", "log10", "log1p", "log2", "log_softmax", "logsumexp", "norm", "normalize", "pow",
+    "reciprocal", "renorm", "rms_norm", "rsqrt", "sinh", "softmax", "softmin", "softplus", "sum",
+    "tan",
+})  # fmt: skip
+_NO_KERNEL = re.compile(r"not implemented for '(Half|BFloat16)'")
+_is_autocast_enabled = torch.is_autocast_enabled
+
+
+def _halves(arguments: object) -> list[torch.Tensor]:
+    with disguise.without_overrides():
+        tensors = [each for each in disguise.leaves(arguments) if isinstance(each, torch.Tensor)]
+        return [each for each in tensors if each.dtype in _HALVES and device_of(each) is not None]
+
+
+def _in_float32(function: Function, values: Any, options: dict[str, Any]) -> Any:
+    values, options = disguise.map_tensors(
+        lambda it: it.float() if it.dtype in _HALVES else it, (values, options)
+    )
+    return function(*values, **options)
+
+
+def run(function: Function, values: Any, options: dict[str, Any]) -> Any:
+    name = getattr(function, "__name__", "")
+    if name in _WIDE and _is_autocast_enabled("cpu") and "out" not in options and _halves(values):
+        return _in_float32(function, values, options)
+    try:
+        return function(*values, **options)
+    except RuntimeError as error:
+        writes = name.endswith("_") or options.get("out") is not None or options.get("inplace")
+        halves = _halves((values, options)) if _NO_KERNEL.search(str(error)) else []
+        if writes or not halves or name == "backward":
+            raise
+    return disguise.map_tensors(
+        lambda it: it.to(halves[0].dtype) if it.dtype == torch.float32 else it,
+        _in_float32(function, values, options),
+    )
