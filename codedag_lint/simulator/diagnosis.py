@@ -53,7 +53,7 @@ def _crashes(members: Sequence[Member], waiting: Sequence[hangs.Waiter]) -> Iter
 
     for side in grouped(failed, kind)[:MAX_GROUPS]:
         first, site = side[0], _crash_site(side[0])
-        is_launcher = first.is_launcher and len(members) > 1
+        is_launcher = first.is_launcher and (first.has_spawned or len(members) > 1)
         who = "The launcher fails" if is_launcher else named(side, "fails")
         notes = notes_at(site, f"{who} here")
         if site is None and first.last_call:
@@ -82,7 +82,7 @@ def _causes(job: Job, supervisor: Supervisor, stop: Stop, members: list[Member])
 
 
 def _was_cut_short(members: Sequence[Member]) -> bool:
-    return any(member.ended and member.ended.stopped for member in members)
+    return any(member.has_stopped for member in members)
 
 
 def _notes(job: Job, supervisor: Supervisor, members: Sequence[Member], ran: bool) -> Iterator[str]:
@@ -92,7 +92,7 @@ def _notes(job: Job, supervisor: Supervisor, members: Sequence[Member], ran: boo
             f"`{job.script.name}` never uses torch.distributed: no rank called "
             "`init_process_group`, so there was nothing to check."
         )
-    if supervisor.is_launcher and ran and len(ranks) != job.cluster.ranks:
+    if supervisor.is_launcher and ran and ranks and len(ranks) != job.cluster.ranks:
         yield (
             f"The script starts its own ranks: {len(ranks)} of them, "
             f"and not the {job.cluster.ranks} of --ranks."

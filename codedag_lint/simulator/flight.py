@@ -58,6 +58,8 @@ class Flight:
         self._remarks: set[Remark] = set()
         #: Collects the handles of a coalescing block.
         self.batch: list[Handle] | None = None
+        #: The rank has made `--max-steps` steps.
+        self.has_stopped = False
         os.register_at_fork(after_in_child=self._pending.clear)
         os.register_at_fork(after_in_child=self._owed.clear)
 

@@ -21,17 +21,21 @@ from codedag_lint.tracing.scripts import own_traceback
 _MAX_MESSAGE = 300
 
 
+def _shortened(text: str) -> str:
+    return text if len(text) <= _MAX_MESSAGE else f"{text[:_MAX_MESSAGE].rsplit(' ', 1)[0]} ..."
+
+
 def _ending(error: BaseException) -> Ended:
     site = origin_of(error)
     if isinstance(error, Enough):
         return Ended(stopped=True)
     if not isinstance(error, SystemExit):
-        text = next(iter(str(error).strip().splitlines()), "")[:_MAX_MESSAGE]
+        text = _shortened(next(iter(str(error).strip().splitlines()), ""))
         return Ended(f"{type(error).__name__}{': ' if text else ''}{text}", site)
     if error.code in (None, 0):
         return Ended(None, site)
     said = f"exit code {error.code:d}" if isinstance(error.code, int) else f"exit: {error.code}"
-    return Ended(said[:_MAX_MESSAGE], site)
+    return Ended(_shortened(said), site)
 
 
 @contextmanager
@@ -45,6 +49,7 @@ def telling_failure(flight: Flight) -> Iterator[None]:
             training.finish()
         flight.link.tell(_ending(error))
         if isinstance(error, Enough):
+            flight.has_stopped = True
             raise SystemExit from None
         raise
 

@@ -50,10 +50,11 @@ class Link:
         self.origin = origin
         self._numbers = count()
         self._channel: pipes.Channel | None = None
-        self._reset()
-        os.register_at_fork(after_in_child=self._reset)
+        self.reset()
+        os.register_at_fork(after_in_child=self.reset)
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
+        """Hangs up."""
         if self._channel:
             self._channel.close()
             faulthandler.unregister(pipes.STACK_SIGNAL)

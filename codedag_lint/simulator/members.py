@@ -26,8 +26,9 @@ class Member:
     rank: int | None
     #: The host started it.
     is_root: bool = False
-    #: It has started processes of its own.
+    #: It has started processes of its own, and has done so with `mp.spawn`.
     has_launched: bool = False
+    has_spawned: bool = False
     has_asked: bool = False
     last_call: Call | None = None
     #: By number: the calls that have not met their like, and the keys that are not yet set.
@@ -65,6 +66,10 @@ class Member:
     @property
     def is_launcher(self) -> bool:
         return self.has_launched and self.last_call is None
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.ended is not None and self.ended.stopped
 
     @property
     def has_failed(self) -> bool:

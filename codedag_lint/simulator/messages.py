@@ -128,7 +128,10 @@ class Made(NamedTuple):
 
 
 class Launched(NamedTuple):
-    """The script has started a process, which may become a rank."""
+    """The script is starting a process, which may become a rank."""
+
+    #: It does so with `mp.spawn`, which leaves no doubt.
+    is_spawn: bool
 
 
 class Reaped(NamedTuple):

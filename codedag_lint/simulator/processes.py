@@ -57,6 +57,12 @@ def allow_files(count: int) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard))
 
 
+def volunteer() -> None:
+    """If Linux runs out of memory, it should end this process, and not the host or an editor."""
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
 def busy_seconds() -> float | None:
     """The CPU time of all this process's descendants. None if one is running, or wants to."""
     total = 0.0
@@ -112,7 +118,8 @@ def _await(processes: Iterable[psutil.Process], seconds: float) -> None:
 
 def end(leaders: Iterable[int]) -> None:
     """Kills these children, and all that they have started."""
-    leaders = set(leaders)
+    if not (leaders := set(leaders)):
+        return
     found = set()
     for process in psutil.process_iter():
         with suppress(OSError, psutil.Error):

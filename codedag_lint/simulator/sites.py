@@ -14,11 +14,16 @@ from codedag_lint.tracing.user_code import is_user_file
 MAX_LINES = 8
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 #: A call that passes through these alone is the user's own.
-_THIN = ("distributed_c10d.py", "c10d_logger.py")
+_THIN = (
+    "distributed_c10d.py", "c10d_logger.py", "overrides.py", "_device.py", "typing_extensions.py",
+    "warnings.py",
+)  # fmt: skip
 _WRAPPERS = frozenset({
     "__call__", "_call_impl", "_fn", "_wrapped_call_impl", "apply", "decorate_context", "inner",
-    "inner_func", "wrapped", "wrapper",
+    "inner_func", "handle_torch_function", "__torch_function__", "wrapped", "wrapper",
 })  # fmt: skip
+#: These make their calls in hooks, whose names would mean nothing to the user.
+_HOOKED = {"fsdp": "FSDP", "tensor": "DTensor"}
 
 
 def is_users(filename: str) -> bool:
@@ -34,6 +39,10 @@ def _line(filename: str, code: CodeType, offset: int) -> Line:
 
 
 def _name(code: CodeType) -> str:
+    if code.co_name.startswith("_") and code.co_name not in ("__init__", "__exit__"):
+        for folder, name in _HOOKED.items():
+            if os.path.join("torch", "distributed", folder, "") in code.co_filename:
+                return name
     if code.co_name == "__init__":
         return code.co_qualname.removesuffix(".__init__")
     return code.co_qualname if code.co_name in ("forward", "__exit__") else code.co_name

@@ -12,6 +12,7 @@ import multiprocessing.util
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from multiprocessing.process import BaseProcess
@@ -65,6 +66,10 @@ class Spawning:
             code = bootstrap(child, *values, **options)
             if is_rank or self._flight.link.is_connected:
                 life.say_goodbye(self._flight)
+            if self._flight.has_stopped:
+                # The launcher would go on as if training were done. The host ends them both.
+                self._flight.link.reset()
+                threading.Event().wait()
             return code
 
         def polled(child: Any, *values: Any) -> Any:
@@ -79,14 +84,14 @@ class Spawning:
         context.ForkServerProcess._Popen = staticmethod(context.SpawnProcess._Popen)
 
     def _start(self, child: Any, *, by_user: bool) -> None:
-        link = self._flight.link
-        if self.launcher != os.getpid() or link.has_called:
+        link, is_spawn = self._flight.link, internals.is_spawn_target(child._target)
+        if link.has_called or not link.is_connected:
             return
-        link.tell(Launched())
-        if internals.is_spawn_target(child._target):
-            self._starting = child._codedag_rank = link.origin + child._args[1]
-        elif by_user:
-            self._starting = child._codedag_rank = link.origin + next(self._ordinals)
+        if is_spawn or self.launcher == os.getpid():
+            link.tell(Launched(is_spawn))
+        if self.launcher == os.getpid() and (is_spawn or by_user):
+            ordinal = child._args[1] if is_spawn else next(self._ordinals)
+            self._starting = child._codedag_rank = link.origin + ordinal
 
     def _enter(self, child: Any) -> bool:
         number: int | None = getattr(child, "_codedag_rank", None)

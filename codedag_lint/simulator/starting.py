@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from codedag_lint.simulator import fake, internals, life, rank
+from codedag_lint.simulator import fake, internals, life, processes, rank
 from codedag_lint.simulator.cluster import training
 from codedag_lint.simulator.job import Job
 from codedag_lint.simulator.link import Link
@@ -72,6 +72,7 @@ class Starter:
             os.setpgid(0, 0)
             forget_host()
             internals.die_with_parent(signal.SIGKILL)
+            processes.volunteer()
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             os.environ.update(self._job.cluster.variables(number))
             self._flight.link.origin = number

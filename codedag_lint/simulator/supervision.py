@@ -45,6 +45,14 @@ def _is_gathering(member: Member) -> bool:
     return any(isinstance(call, str) or (call and call.operation == INIT) for call in calls)
 
 
+def _have_stopped(members: list[Member]) -> bool:
+    """Whether `--max-steps` has ended the ranks, and only a launcher is left."""
+    ranks = [member for member in members if member.last_call]
+    return any(rank.has_stopped for rank in ranks) and all(
+        not rank.is_live or (rank.has_stopped and rank.has_launched) for rank in ranks
+    )
+
+
 def _death(code: int | None) -> str | None:
     if code is None:
         return "an end without an exit code"
@@ -63,7 +71,6 @@ class Supervisor:
         self.switchboard = Switchboard(folder, matches=job.solo is None)
         self._unstarted = list(range(job.cluster.ranks)) if job.solo is None else [job.solo]
         self._roots: list[Member] = []
-        self._dismissed: set[int] = set()
         #: The script starts its own ranks.
         self.is_launcher = False
         self._fault_at: float | None = None
@@ -72,8 +79,7 @@ class Supervisor:
 
     @property
     def members(self) -> list[Member]:
-        known = self.switchboard.members.values()
-        return [member for member in known if member.origin not in self._dismissed]
+        return list(self.switchboard.members.values())
 
     def run(self) -> Stop:
         self._start(self._unstarted[:1])
@@ -126,16 +132,30 @@ class Supervisor:
             self._idle = latest, now, since if slept and now - checked < _IDLE else now
         return self._idle[1] - max(self._idle[2], self.switchboard.progress) > _IDLE
 
+    def _starts_its_own(self) -> bool:
+        first = self._roots[0]
+        if not first.has_spoken and any(root.has_spawned for root in self._roots):
+            return True
+        children = (each for each in self.members if not each.is_root and each.origin == 0)
+        is_alone = bool(self._unstarted) or first.is_launcher
+        return first.has_launched and is_alone and any(child.last_call for child in children)
+
+    def _dismiss(self, roots: list[Member]) -> None:
+        """They were started while the first rank was idle, and it has proved to be a launcher."""
+        origins = [root.origin for root in roots]
+        processes.end(root.pid for root in roots)
+        for member in self.members:
+            if member.origin in origins:
+                self.switchboard.hang_up(member)
+                del self.switchboard.members[member.pid]
+        self._roots = [root for root in self._roots if root not in roots]
+        self._unstarted += origins
+
     def _recruit(self) -> None:
         first = self._roots[0]
-        if not self.is_launcher and first.has_launched:
-            children = (each for each in self.members if not each.is_root and each.origin == 0)
-            if any(child.last_call for child in children) and (
-                self._unstarted or first.is_launcher
-            ):
-                self.is_launcher = True
-                self._dismissed = {root.origin for root in self._roots[1:]}
-                processes.end(root.pid for root in self._roots[1:])
+        if not self.is_launcher and self._starts_its_own():
+            self.is_launcher = True
+            self._dismiss(self._roots[1:])
         if self.is_launcher or not self._unstarted or first.has_failed or self._fault_at:
             return
         waited = max((time.monotonic() - since for _, since in first.waits), default=0)
@@ -155,7 +175,7 @@ class Supervisor:
         ):
             self._fault_at = now
         live = [member for member in members if member.is_live]
-        if not live:
+        if not live or _have_stopped(members):
             return Stop.FINISHED if self._fault_at is None else Stop.FAULT
         if self._fault_at and now - self._fault_at > _GRACE:
             return Stop.FAULT
@@ -180,11 +200,22 @@ class Supervisor:
         if gathering and free and not self._is_idle():  # A launcher may have more to start.
             return False
         company = max(wait.company for member in waiting for wait, _ in member.waits)
-        if company is Company.NONE or is_late or self._fault_at:
+        if company is Company.NONE or is_late or self._fault_at or self._is_abandoned(waiting):
             return True
         if company is Company.HELPERS and quiet > _BUSY_HELPERS:
             return True
         return self._is_idle() and quiet > _PATIENCE[company]
+
+    def _is_abandoned(self, waiting: list[Member]) -> bool:
+        """Whether one waits for none but ranks that have ended, which no thread can mend."""
+        present = {member.label for member in self.members if member.is_live}
+        awaited = (
+            self.switchboard.board.awaited(member, wait.number)
+            for member in waiting
+            for wait, _ in member.waits
+            if wait.number in member.open and not _is_gathering(member)
+        )
+        return any(ranks and present.isdisjoint(ranks) for ranks in awaited)
 
     def _unstick(self, live: list[Member]) -> bool:
         for member in sorted(live, key=lambda member: member.label):

@@ -106,8 +106,9 @@ class Switchboard:
                     return
             case messages.Made():
                 self.board.note_group(member, message)
-            case messages.Launched():
+            case messages.Launched(is_spawn):
                 member.has_launched = True
+                member.has_spawned |= is_spawn
             case messages.Reaped(pid, code) if pid in self.members:
                 self.members[pid].exit_code = code
             case messages.Remark():

@@ -19,7 +19,7 @@ def add(group: argparse._ArgumentGroup) -> None:
         "--timeout",
         type=amount,
         metavar="SECONDS",
-        help="how long no rank may make a call (default: 300)",
+        help="report ranks that run this long without a call (default: 300)",
     )
     group.add_argument(
         "--rank", type=int, metavar="R", help="the rank that --backend fake plays (default: 0)"
