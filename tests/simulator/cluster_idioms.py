@@ -14,6 +14,7 @@ import pytest
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import bf16_compress_hook
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import (
     CPUOffload,
@@ -374,6 +375,7 @@ def nccl_options():
 def data_parallel():
     model = DistributedDataParallel(_network().to(LOCAL), device_ids=[LOCAL], output_device=LOCAL)
     assert (model.device, model.device_ids) == (GPU, [LOCAL])
+    model.register_comm_hook(None, bf16_compress_hook)
     assert model(torch.ones(4)).device == GPU
     _step(model, ZeroRedundancyOptimizer(model.parameters(), torch.optim.Adam))
 
@@ -413,7 +415,8 @@ def flat_sharded_models():
     for options in ({"sync_module_states": True}, {"cpu_offload": CPUOffload(True)}):
         model = FullyShardedDataParallel(_network(), device_id=LOCAL, **options)
         _step(model)
-        assert model.state_dict()["0.weight"].shape == (8, 4)
+        with model.summon_full_params(model, writeback=False, offload_to_cpu=True):
+            assert model.module[0].weight.isfinite().shape == (8, 4)
 
 
 def meshes():

@@ -249,6 +249,21 @@ def test_samplers_that_repeat_or_overlap(check):
         torch.manual_seed(0)
         train(DataLoader(data, 32, shuffle=True), 1)  # ! sampler-overlap
         train(DataLoader(data, 32), 1)  # ! sampler-overlap
+
+        class Own(torch.utils.data.Sampler):
+            def __init__(self):
+                self.shuffle, self.epoch = True, 0
+            def set_epoch(self, epoch):
+                self.epoch = epoch
+            def __len__(self):
+                return 32
+            def __iter__(self):
+                generator = torch.Generator().manual_seed(self.epoch)
+                yield from torch.randperm(64, generator=generator)[rank::size].tolist()
+
+        train(DataLoader(data, 16, sampler=Own()))  # ! sampler-repeats
+        sampler = Own()
+        train(DataLoader(data, 16, sampler=sampler), 2, sampler.set_epoch)
     """)
     assert "gives ranks 0, 1 one order in every epoch: its epoch stays 5" in messages[1]
     assert [message.rpartition(": ")[2] for message in messages[3:7]] == [

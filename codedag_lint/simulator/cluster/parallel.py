@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from functools import cache
+from functools import cache, partial, update_wrapper
 from importlib import import_module
 from typing import Any
 
@@ -46,6 +46,14 @@ def _prepare_ddp() -> None:
     disguise.allow_sync_batch_norm()
     for name in ("device", "device_ids", "device_type", "output_device"):
         _disguise_attribute(name)
+
+    @wrap(DistributedDataParallel, "register_comm_hook")
+    def register(original: Function, model: Any, state: Any, hook: Any) -> Any:
+        """A build without CUDA refuses the hooks for bfloat16, which it knows by their names."""
+        if getattr(hook, "__name__", "").startswith("bf16_compress"):
+            hook = update_wrapper(partial(hook), hook)
+            hook.__name__ = "compress_hook"
+        return original(model, state, hook)
 
     @wrap(DistributedDataParallel, "forward")
     def forward(original: Function, model: Any, *values: Any, **options: Any) -> Any:
@@ -103,7 +111,7 @@ def _make_mesh(original: Function, mesh: Any, device_type: str, *rest: Any, **mo
 
 
 def _patch_fsdp(fsdp: Any) -> None:
-    disguise.allow_syncing_states()
+    disguise.allow_flat_sharding()
     stream: Any = torch.cpu.Stream
     stream.synchronize = returning(None)
 

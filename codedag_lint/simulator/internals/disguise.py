@@ -136,10 +136,11 @@ def allow_flex_backward(flex_attention: Any) -> None:
     flex_attention._validate_device = lambda *_tensors: None
 
 
-def allow_syncing_states() -> None:
-    """FSDP refuses `sync_module_states` on the CPU."""
+def allow_flat_sharding() -> None:
+    """On the CPU, FSDP refuses `sync_module_states`, and 2.13 frees what it has just offloaded."""
     initialization = _module("distributed.fsdp._init_utils")
     initialization._check_module_states_for_sync_module_states = lambda _states: None
+    _module("distributed.fsdp._flat_param").FlatParamHandle.to_cpu = lambda _self: nullcontext()
 
 
 def allow_random_dtensors() -> None:
