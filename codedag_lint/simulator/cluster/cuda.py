@@ -9,8 +9,6 @@ from codedag_lint.simulator.cluster import binding, events, features, moving, pa
 from codedag_lint.simulator.cluster.node import VISIBLE, device_of, node
 from codedag_lint.simulator.internals import disguise
 
-__all__ = ["communicates", "current_device", "device_of", "pretend"]
-
 
 def pretend(devices: int, chosen: Callable[[int, str], None]) -> None:
     """It lasts as long as the process, and its forks start with no device chosen.
@@ -32,7 +30,3 @@ def communicates(tensors: Iterable[torch.Tensor]) -> None:
     for index in {device_of(tensor) for tensor in tensors}:
         if index is not None:
             node.claim(index, events.COLLECTIVE)
-
-
-def current_device() -> int:
-    return node.current.index
