@@ -90,7 +90,7 @@ def _amplifier(entry: Entry) -> Iterator[str]:
 def _problem(entry: Entry, first: Entry | None) -> Iterator[str]:
     yield entry["message"]
     yield from entry.get("stderr", ())
-    if first and first["kind"] != "flow" and entry["kind"] in ("not-deterministic", "unexplained"):
+    if first and first["kind"] != "flow" and entry["kind"] == "not-deterministic":
         yield from _measures(first)
 
 
@@ -141,11 +141,11 @@ def _verdict(report: Entry) -> str:
         compared = ", ".join(f"{kind} {count}" for kind, count in report["compared"].items())
         return f"Match. Compared: {compared}."
     if not report["rounds"]:
-        return "Not verified."
+        return "Mismatch." if report["divergences"] else "Not verified."
     roundings = sum(entry["role"] == "rounding" for entry in report["amplifiers"])
-    wrong = counted(len(report["divergences"]), "diverging operation")
-    amplified = counted(roundings, "amplified rounding")
-    return f"Mismatch: {wrong} and {amplified}, found in {counted(report['rounds'], 'round')}."
+    wrong = counted(sum("confirmed" in entry for entry in report["divergences"]), "wrong operation")
+    amplified = f" and {counted(roundings, 'amplified rounding')}" * bool(roundings)
+    return f"Mismatch: {wrong}{amplified}, found in {counted(report['rounds'], 'round')}."
 
 
 def lines(report: Entry, style: Style) -> Iterator[str]:

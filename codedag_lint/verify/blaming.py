@@ -5,7 +5,7 @@ from collections.abc import Callable
 from codedag_lint.reporting.terminal import counted
 from codedag_lint.verify import findings
 from codedag_lint.verify.events import Kind, Site
-from codedag_lint.verify.findings import problem, site_name
+from codedag_lint.verify.findings import site_name
 from codedag_lint.verify.matching import Failure, Matcher
 from codedag_lint.verify.report import Report
 from codedag_lint.verify.runs import Run, Runner
@@ -32,8 +32,9 @@ class Blamer:
         """The sites to pin for a match, or none if no pinning gives one."""
         report, events = self._report, [*golden.events, *self._failure.run.events]
         sites = list(dict.fromkeys(event.site for event in events if event.site.is_operation))
-        search = Search(sites, self._attempt, self._log, site_name, rounds=1)
-        trials = self._try_alone(frozenset(), "Round 1: each call alone, on its golden input")
+        search = Search(sites, self._attempt, self._log, site_name, rounds=int(bool(sites)))
+        subject = "Round 1: each call alone, on its golden input"
+        trials = self._try_alone(frozenset(), subject) if sites else {}
         for site in sites:
             if site.kind == Kind.TAIL:
                 search.rounds += 1
@@ -47,17 +48,31 @@ class Blamer:
             if site not in trials:
                 subject = f"To confirm: {site_name(site)} alone, on its golden input"
                 trials |= self._try_alone(frozenset(sites) - {site}, subject, only=site)
+            if found.evidence and site in trials and trials[site].verdict is Alone.ROUNDS:
+                found = found._replace(evidence=self._inside_chain(found.evidence, golden))
             findings.add(report, found, trials.get(site), site in marked)
         if unexplained:
-            message = "The result differs even with every migrated call pinned to its original"
-            if unexplained.mismatch:
-                message += f", first at {site_name(unexplained.mismatch.pair.event.site)}"
-            report.problems.append(problem("unexplained", f"{message}."))
+            findings.add_unexplained(report, unexplained)
         return [] if unexplained else [each.site for each in search.found]
 
     def _attempt(self, pinned: frozenset[Site]) -> Failure | None:
         failure = self._matcher.failure(self._runner.run(self._job._replace(pinned=pinned)))
         return failure and failure._replace(run=failure.run._replace(events=[]))
+
+    def _inside_chain(self, failure: Failure, golden: Run) -> Failure:
+        """Where a difference shows at the end of a kept chain, an earlier step may have made it."""
+        theirs, ours = failure.mismatch.pair if failure.mismatch else (None, None)
+        if not (
+            theirs
+            and ours
+            and theirs.site.is_operation
+            and theirs.values.keys() - ours.values.keys()
+        ):
+            return failure
+        self._log("Running both again with the kept values, to see which step amplifies.")
+        golden = self._runner.run(golden.job._replace(reads_kept=True))
+        run = self._runner.run(failure.run.job._replace(reads_kept=True))
+        return Matcher(self._runner, golden, self._log).failure(run) or failure
 
     def _try_alone(
         self, pinned: frozenset[Site], subject: str, only: Site | None = None

@@ -78,6 +78,18 @@ def add(
     report.divergences.append((own or item) | facts | there | {"confirmed": False})
 
 
+def add_unexplained(report: Report, failure: Failure) -> None:
+    """A checkpoint or a batch may stand for the cause. A call that only inherits it may not."""
+    message, mismatch = "The result differs even with every migrated call pinned", failure.mismatch
+    if mismatch:
+        site = mismatch.pair.event.site
+        message += f", first at {site_name(site)}"
+        if mismatch.difference and not site.is_operation:
+            picture = mismatch.arrays and report.draw(site.name, *mismatch.arrays)
+            report.divergences.append(first_difference(mismatch) | {"picture": picture})
+    report.problems.append(problem("unexplained", f"{message}."))
+
+
 def flow_message(pair: Pair, names: tuple[str, str] = ("golden", "migrated")) -> str:
     def step(name: str, event: Event | None) -> str:
         if event is None:

@@ -29,9 +29,11 @@ class Job(NamedTuple):
     is_golden: bool = False
     #: Every call is tried alone, and the program goes on with the original's result.
     is_trial: bool = False
+    #: Results that stay on the device are downloaded and compared too.
+    reads_kept: bool = False
     #: These run the original.
     pinned: frozenset[Site] = frozenset()
     #: If given, only these may defer. The next step of a pinned tail would begin a new one.
     tails: frozenset[Site] | None = None
-    #: A process is stopped after so many events.
+    #: The main thread is stopped after so many events.
     most_events: float = float("inf")

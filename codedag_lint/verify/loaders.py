@@ -5,21 +5,22 @@ from functools import wraps
 from typing import Any, Self
 
 from codedag_lint.verify.events import Kind
+from codedag_lint.verify.places import Line
 from codedag_lint.verify.recorder import Recorder
-from codedag_lint.verify.tails import may_defer
+from codedag_lint.verify.tails import deferring_loop
 
 
 class _Batches:
-    def __init__(self, batches: Any, recorder: Recorder, defers: bool) -> None:
+    def __init__(self, batches: Any, recorder: Recorder, deferring: Line | None) -> None:
         self._batches = batches
         self._recorder = recorder
-        self._defers = defers
+        self._deferring = deferring
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
-        with self._recorder.state(loading=True, deferring=self._defers):
+        with self._recorder.state(loading=True, deferring=self._deferring):
             batch = next(self._batches)
         self._recorder.note(Kind.BATCH, "batch", batch)
         return batch
@@ -39,8 +40,9 @@ def observe_loaders(loader: Any, recorder: Recorder) -> None:
         def __iter__(self: Any) -> Any:
             if recorder.thread.loading:
                 return iterate(self)
-            with recorder.state(loading=True, deferring=may_defer(self)):
-                return _Batches(iterate(self), recorder, may_defer(self))
+            deferring = deferring_loop(self)
+            with recorder.state(loading=True, deferring=deferring):
+                return _Batches(iterate(self), recorder, deferring)
 
         return __iter__
 

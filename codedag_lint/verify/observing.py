@@ -22,6 +22,7 @@ from codedag_lint.verify.events import Kind
 from codedag_lint.verify.job import Job
 from codedag_lint.verify.loaders import observe_loaders
 from codedag_lint.verify.migrated import Observer, in_copy_of_ops
+from codedag_lint.verify.places import Line
 from codedag_lint.verify.recorder import Recorder
 
 Patch = Callable[[Any], None]
@@ -66,9 +67,9 @@ class _Unpickled:
 class _Process:
     """Unpickling it, which a spawned process does before its work, prepares that process."""
 
-    def __init__(self, job: Job, name: str = "", defers: bool = False) -> None:
+    def __init__(self, job: Job, name: str = "", deferring: Line | None = None) -> None:
         self._recorder = recorder = Recorder(job, name)
-        recorder.thread.deferring = defers
+        recorder.thread.deferring = deferring
         self._observer = Observer(recorder)
         self._children = 0
         self._patches: dict[str, Patch] = {
@@ -145,9 +146,9 @@ class _Process:
             observe(name, getattr(numpy, name))
 
 
-def _prepared(job: Job, name: str, defers: bool) -> _Process:
+def _prepared(job: Job, name: str, deferring: Line | None) -> _Process:
     found: _Process | None = _inherited_config().get(__name__)
-    return found or _Process(job, name, defers)
+    return found or _Process(job, name, deferring)
 
 
 def _run(script: scripts.Script, placements: Sequence[Placement], rounded: Any, job: Job) -> None:

@@ -10,6 +10,9 @@ from types import FrameType
 from codedag_lint.tracing.user_code import is_user_file
 from codedag_lint.verify.values import is_a
 
+#: A file's real path and a row.
+Line = tuple[str, int]
+
 _real_path = cache(os.path.realpath)
 
 
@@ -20,8 +23,8 @@ def _frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def user_line() -> tuple[str, int]:
-    """The real path and the row of the innermost user code, if there is any."""
+def user_line() -> Line:
+    """That of the innermost user code, if there is any."""
     for frame in _frames():
         if is_user_file(frame.f_code.co_filename):
             return _real_path(frame.f_code.co_filename), frame.f_lineno

@@ -39,10 +39,12 @@ class _Thread(threading.local):
     trying = False
     #: `ops` is to run the original.
     off = False
-    #: A DataLoader is making a batch, and that loader may leave its dataset's tail to the batch.
-    loading = deferring = False
-    #: The line that made the `Compose` that such a loader is going through.
-    pipeline: tuple[str, int] | None = None
+    #: A DataLoader is making a batch.
+    loading = False
+    #: If that loader may leave its dataset's tail to the batch: the line of its loop, and the one
+    #: that made the `Compose` that it is going through.
+    deferring: places.Line | None = None
+    pipeline: places.Line | None = None
     #: What `ops` last counted: None for the device.
     reason: str | None = None
 
@@ -97,10 +99,10 @@ class Recorder:
             event.trial = self._judge(call.site, outcome(name, result, args, kwargs), tried)
         if event.lane == Lane.UNPAIRED:
             self._write(event, {})
+        elif call.kept and not self.job.reads_kept:
+            self._write(event, scalars(result))
         else:
-            self._write(
-                event, scalars(result) if call.kept else outcome(name, result, args, kwargs)
-            )
+            self._write(event, outcome(name, result, args, kwargs))
         return result
 
     def _try(

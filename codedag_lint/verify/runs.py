@@ -28,8 +28,8 @@ _LINE_BYTES, _LAST_LINES = 1000, 12
 #: A process that the script has left behind may hold its stderr open for longer.
 _LAST_WORDS_SECONDS = 5
 _FAILURES = {
-    LONG_LOG: "The script makes more calls than can be logged within --max-disk. Raise that, or "
-    "give the script less to do.",
+    LONG_LOG: "The script makes more calls than can be logged within --max-disk, or within half "
+    "of the free disk space. Allow more, or give the script less to do.",
     OLD_OPS: "The script's copy of `ops` is too old for --verify. Renew it with --vendor-ops.",
 }
 

@@ -15,8 +15,10 @@ MADE_AT = "_codedag_made_at"
 _NAME = "ops.tail"
 
 
-def may_defer(loader: object) -> bool:
-    return any(kind.__module__.endswith("._tails.loader") for kind in type(loader).__mro__)
+def deferring_loop(loader: object) -> places.Line | None:
+    """The current line, if this is a loader that finishes tails."""
+    is_ours = any(kind.__module__.endswith("._tails.loader") for kind in type(loader).__mro__)
+    return places.user_line() if is_ours else None
 
 
 def note_batch(recorder: Recorder, reason: str | None) -> None:
@@ -30,7 +32,10 @@ def observe_steps(recorder: Recorder, calls: Any) -> None:
 
     @wraps(call)
     def observed(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with recorder.state(pipeline=getattr(function, "__dict__", {}).get(MADE_AT)):
+        # A library's transform has no line of its own.
+        is_library = type(function).__module__.startswith("torchvision.")
+        outer = recorder.thread.pipeline if is_library else None
+        with recorder.state(pipeline=getattr(function, "__dict__", {}).get(MADE_AT, outer)):
             return call(function, *args, **kwargs)
 
     calls.call = observed
@@ -43,7 +48,9 @@ def observe_deferring(recorder: Recorder, deferred: Any) -> None:
     def defers(size: int) -> bool:
         if job.is_trial or not is_worthwhile(size):
             return False
-        site = Site(Kind.TAIL, _NAME, *(recorder.thread.pipeline or places.user_line()))
+        thread, here = recorder.thread, places.user_line()
+        lines = thread.pipeline, here, thread.deferring
+        site = Site(Kind.TAIL, _NAME, *next((line for line in lines if line and line[0]), here))
         if recorder.stays(site) or not (job.tails is None or site in job.tails):
             return False
         if (recorder.process, site) not in seen:

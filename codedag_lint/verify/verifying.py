@@ -1,5 +1,6 @@
 """`--verify`: the golden run, the migrated run, and the search if they differ."""
 
+import errno
 import shutil
 import tempfile
 from collections import Counter
@@ -21,6 +22,7 @@ from codedag_lint.verify.store import Store
 
 #: A migrated run that makes this many times the golden run's calls, and more, will not end.
 _RUNAWAY_FACTOR, _RUNAWAY_EXTRA = 4, 1000
+_LEAST_DISK = 1 << 20
 
 
 @dataclass
@@ -75,6 +77,8 @@ class _Verification:
     def __init__(self, request: Request, runner: Runner) -> None:
         self._log, self._runner = request.log, runner
         limit = min(request.max_disk, shutil.disk_usage(runner.folder).free // 2)
+        if limit < _LEAST_DISK:
+            raise disk_error(errno.ENOSPC, runner.folder.parent)
         details: dict[str, Any] = {"seconds": None, "calls": {}, "device_calls": 0, "compared": {}}
         details |= {"first_difference": None, "disk_limit_bytes": limit}
         self.report = Report(request.out, details=details)

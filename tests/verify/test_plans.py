@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 
 import numpy as np
 import pytest
@@ -186,7 +187,8 @@ def test_a_difference_that_no_call_causes(ported, verify):
     ending = "import os, codedag_lint\ncodedag_lint.checkpoint(os.environ['CODEDAG_DEVICE'], 'e')"
     ported(ONE_CALL + ending, f=SAME)
     report = verify()
-    assert (report["divergences"], report["problems"][0]["kind"]) == ([], "unexplained")
+    assert report["problems"][0]["kind"] == "unexplained"
+    assert [(d["name"], d["what"]) for d in report["divergences"]] == [("e", "checkpoint")]
 
 
 def test_no_call_on_a_device_is_no_proof(ported, cli):
@@ -264,3 +266,57 @@ def test_a_migrator_in_the_script(ported, verify):
     )
     report = verify(plan=None)
     assert places(report["divergences"]) == places(report["to_pin_in_source"]) == [("steps.f", 4)]
+
+
+def test_a_kernel_that_kills_its_process_is_found_by_bisection(ported, verify):
+    calls = "".join(f"x = steps.{'g' if n == 37 else 'f'}(x)\n" for n in range(64))
+    ported(
+        f"import numpy as np, steps\nx = np.zeros(9)\n{calls}",
+        f=SAME,
+        g=("x", "import os\nos._exit(9)"),
+    )
+    report = verify()
+    assert places(report["divergences"]) == [("steps.g", 40)]
+    assert 1 < report["rounds"] <= 8 and report["log"].count("\nRound ") == report["rounds"]
+    assert "exit code 9" in report["problems"][0]["message"]
+    assert "could not be run alone" in text(report)
+
+
+def test_a_call_that_cannot_be_repeated_does_not_hide_another(ported, verify):
+    ported(
+        """
+        import numpy as np, steps
+        class Counter:
+            count = 0
+        steps.counts(Counter)
+        steps.wrong(np.full(9, Counter.count))
+        """,
+        counts=("x.count += 1\nreturn 0", "x.count += 1\nreturn 0"),
+        wrong=WRONG,
+    )
+    report = verify()
+    [found] = report["divergences"]
+    assert (found["name"], found["confirmed"]) == ("steps.wrong", True)
+    assert "disturbed the script" in report["log"]
+
+
+def test_the_log_is_within_the_limit_too(ported, cli):
+    ported("import steps\nfor index in range(3000): steps.f(index)\n", f=SAME)
+    result = cli("--verify", "main.py", "--plan", "plan.json", "--max-disk", "1")
+    assert result.code == 2 and "more calls than can be logged" in result.err
+
+
+def test_a_spawned_process_keeps_the_seed_that_the_script_sets(ported, verify, cold):
+    root = ported(
+        """
+        import multiprocessing, random
+        random.seed(5)
+        def work():
+            open("result", "w").write(str(random.random()))
+        if __name__ == "__main__":
+            multiprocessing.get_context("spawn").Process(target=work).start()
+        """,
+        f=SAME,
+    )
+    assert verify()["match"]
+    assert (root / "result").read_text() == str(random.Random(5).random())

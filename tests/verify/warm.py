@@ -12,7 +12,16 @@ from importlib import import_module
 from pathlib import Path
 
 _LIBRARIES = ("cv2", "torch", "torchvision.transforms.v2")
-_OURS = ("verify.observing", "migration.custom", "migration.moving", "cli._rounded", "ops._attempt")
+_OURS = (
+    "verify.observing",
+    "migration.custom",
+    "migration.moving",
+    "cli._rounded",
+    "ops._attempt",
+    "ops.cv2",
+    "ops._tails.loader",
+    "ops._kernels.opencv.geometry",
+)
 
 
 class Launcher:
