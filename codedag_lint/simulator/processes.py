@@ -74,6 +74,14 @@ def busy_seconds() -> float | None:
     return total
 
 
+def is_starved(pid: int) -> bool:
+    """Whether it wants to run, and has hardly had a turn."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return process.status() == psutil.STATUS_RUNNING and sum(process.cpu_times()[:2]) < 0.5
+    return False
+
+
 def ask_for_stacks(folder: str, pids: Iterable[int]) -> None:
     """faulthandler writes them, so a rank need not be running Python to answer."""
     paths = []

@@ -22,9 +22,9 @@ from codedag_lint.simulator.sites import here
 _FIRST_SEED = 0x5EED_0000
 
 
+@internals.patching()
 def furnish(link: Link, cluster: Cluster) -> Flight:
     """Raises SimulationError."""
-    internals.check()
     flight = Flight(link)
     operators.install(flight)
     groups.install(flight)

@@ -39,7 +39,8 @@ class Starter:
         self._spawning = Spawning(self._flight, job, self._prelude)
         if job.solo is None:
             self._spawning.install()
-        training.watch(self._report, job.max_steps)
+        with internals.patching():
+            training.watch(self._report, job.max_steps)
         # Killed processes cannot remove what multiprocessing keeps there.
         process: Any = multiprocessing.current_process()
         process._config["tempdir"] = folder

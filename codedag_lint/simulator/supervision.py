@@ -238,8 +238,9 @@ class Supervisor:
             return False
         running = [member for member in live if not member.waits]
         connected = [member for member in running if self.switchboard.is_connected(member)]
-        processes.ask_for_stacks(self._folder, [member.pid for member in connected])
         is_loading = len(connected) < len(running)
+        is_loading |= any(processes.is_starved(member.pid) for member in connected)
+        processes.ask_for_stacks(self._folder, [member.pid for member in connected])
         for member in connected:
             member.stack, inner = processes.stack_of(self._folder, member.pid)
             is_loading |= any("importlib" in line.filename for line in inner)

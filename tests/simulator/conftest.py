@@ -43,7 +43,8 @@ def warm(tmp_path_factory):
     paths = {name: str(folder / name) for name in ("out", "err")}
     variables = {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"}
     with subprocess.Popen(
-        [sys.executable, Path(__file__).with_name("warm.py")],
+        # As a file, it would be taken for the user's code.
+        [sys.executable, "-c", Path(__file__).with_name("warm.py").read_text()],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | variables,

@@ -1,5 +1,7 @@
 """Every use that the engine makes of torch's private names, and the check that they are there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from operator import attrgetter
 
@@ -9,6 +11,8 @@ from codedag_lint.simulator.internals import disguise
 from codedag_lint.simulator.job import SimulationError
 
 TESTED = "2.13 and 2.14"
+#: It takes as long to import as the rest of torch, and an optimizer or DDP imports it.
+COMPILER = "torch._dynamo"
 _NEEDED = {
     "torch": (
         "_C._dispatch_get_all_op_names",
@@ -19,28 +23,43 @@ _NEEDED = {
     "torch.distributed": ("Work.boxed", "ProcessGroup.unbox", "ProcessGroup._end_coalescing"),
     "torch.distributed.distributed_c10d": (
         "_create_process_group_wrapper",
+        "_get_default_group",
+        "_new_group_with_tag",
         "_new_process_group_helper",
         "_process_group_name",
         "_world.pg_backend_config",
-        "_world.pg_group_ranks",
+        "_world.pg_map",
     ),
     "torch.multiprocessing.spawn": ("_wrap",),
 }
 
 
+def _unserved(reason: str) -> SimulationError:
+    return SimulationError(
+        f"The simulator cannot serve torch {torch.__version__}: {reason}. It is tested on {TESTED}."
+    )
+
+
 def check() -> None:
     """Raises SimulationError for a torch that the simulator cannot serve."""
     if not torch.distributed.is_available():
-        raise SimulationError(f"torch {torch.__version__} was built without torch.distributed.")
+        raise _unserved("it was built without torch.distributed")
     for module, names in (*_NEEDED.items(), *disguise.NEEDED.items()):
         for name in names:
             try:
                 attrgetter(name)(import_module(module))
             except (AttributeError, ImportError):
-                raise SimulationError(
-                    f"The simulator cannot serve torch {torch.__version__}, which lacks "
-                    f"`{module}.{name}`. It is tested on {TESTED}."
-                ) from None
+                raise _unserved(f"it lacks `{module}.{name}`") from None
+
+
+@contextmanager
+def patching() -> Iterator[None]:
+    """For code that replaces parts of torch, which may have moved. Raises SimulationError."""
+    check()
+    try:
+        yield
+    except (AttributeError, ImportError) as error:
+        raise _unserved(str(error)) from error
 
 
 def is_spawn_target(function: object) -> bool:
