@@ -1,6 +1,6 @@
 """Plans whole pipelines with `--runtime`, and holds the plans and patches to their promises.
 
-    OMP_NUM_THREADS=1 python benchmarks/planned.py [--device cpu] [--rounds 7] [SCRIPT ...]
+    OMP_NUM_THREADS=1 python benchmarks/planned.py [--device cpu] [--rounds 5] [SCRIPT ...]
 
 Each script saves its results to the `.npz` file that is its first argument. With `--place-all`,
 they must be the same traced, under the plan and under the patch. Then the measured plan is timed
@@ -20,6 +20,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,10 @@ PROGRAMS = sorted((Path(__file__).parents[1] / "tests/pipelines/programs").glob(
 #: A time within this share of another is the same, for all that a clock can tell.
 NOISE = 0.05
 FEATURE_SPEED_UP = 1.5
+PLAN = "codedag-out/plan.json"
+
+Program = dict[str, Any]
+Work = Callable[[], object]
 
 
 def command(*words: str) -> Any:
@@ -63,12 +68,15 @@ def results(script: str, device: str) -> list[Any]:
     return [*same, f"{moved} of {promised}"]
 
 
-def speed_up(work: Callable[[], object], plan: str, options: argparse.Namespace) -> float:
+def speed_up(script: str, part: Callable[[Program], Work], options: argparse.Namespace) -> float:
     clock = time.process_time if options.device == "cpu" else time.perf_counter
+    migrator, original = PipelineMigrator.from_json(PLAN), part(runpy.run_path(script))
+    with migrator:  # A plan's transforms are made as the script is loaded.
+        planned = part(runpy.run_path(script))
     ratios = []
     for _ in range(options.rounds + 1):
         times = []
-        for context in (contextlib.nullcontext(), PipelineMigrator.from_json(plan)):
+        for context, work in ((contextlib.nullcontext(), original), (migrator, planned)):
             with context, contextlib.redirect_stdout(io.StringIO()):
                 start = clock()
                 work()
@@ -77,7 +85,7 @@ def speed_up(work: Callable[[], object], plan: str, options: argparse.Namespace)
     return statistics.median(ratios[1:])
 
 
-def features(program: dict[str, Any]) -> Callable[[], None]:
+def features(program: Program) -> Work:
     rng = np.random.default_rng(0)
     waves = [program["make_utterance"](rng, 3) for _ in range(8)]
 
@@ -91,28 +99,29 @@ def features(program: dict[str, Any]) -> Callable[[], None]:
 
 def speed(script: str, options: argparse.Namespace) -> tuple[list[Any], list[str]]:
     """A row's cells, and the promises that it breaks."""
-    plan = command("--runtime", "all/trace.json", "--device", options.device)["plan"]
-    if not plan["moves"]:
+    found = command("--runtime", "all/trace.json", "--device", options.device)
+    plan, tails = found["plan"], [each for each in found["tails"] if not each["plan_reason"]]
+    if not (plan["moves"] or tails):
         return ["nothing", "", "", ""], []
     sys.argv = [script, "timed.npz"]
-    program = runpy.run_path(script)
-    whole, gain = speed_up(program["main"], "codedag-out/plan.json", options), plan["gain"]
+    whole, gain = speed_up(script, itemgetter("main"), options), plan["gain"]
     broken = [f"{script} is slower under its plan"] * (whole < 1 - NOISE)
     stage = ""
-    if "tagger_features" in program:
-        ratio = speed_up(features(program), "codedag-out/plan.json", options)
+    if "def tagger_features" in Path(script).read_text():
+        ratio = speed_up(script, features, options)
         broken += [f"the features of {script} gain too little"] * (ratio < FEATURE_SPEED_UP)
         stage = f"{ratio:.2f}"
-    names = ", ".join(name for move in plan["moves"] for name in move["names"])
+    names = [name for move in plan["moves"] for name in move["names"]]
+    names += [f"the tail from {each['first_step']}" for each in tails]
     once = gain["start_seconds"] + gain["warm_up_seconds"]
-    return [names, f"{whole:.2f}", stage, f"{once:.2f}"], broken
+    return [", ".join(names), f"{whole:.2f}", stage, f"{once:.2f}"], broken
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("scripts", nargs="*", type=Path, default=PROGRAMS, metavar="SCRIPT")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     headers = ["Script", "Same traced", "Same planned", "Same patched", "Calls on the device"]
     headers += ["Measured plan moves", "Warm speed-up", "Of the features", "Paid once, s"]

@@ -18,6 +18,7 @@ from codedag_lint.catalog.errors import (
     nearest,
     shown,
 )
+from codedag_lint.catalog.transforms import Transform, parse_transforms
 
 VERSION = 1
 ARROW = "->"
@@ -60,10 +61,15 @@ class Plan:
     costs: str | None = None
     sites: tuple[Site, ...] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
+    transforms: tuple[Transform, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
         """What `parse_plan` reads back."""
-        return {"version": VERSION, **asdict(self), "sites": list(map(asdict, self.sites))}
+        document = {"version": VERSION, **asdict(self), "sites": list(map(asdict, self.sites))}
+        # Without the key, releases that do not know it can read the plan.
+        if transforms := document.pop("transforms"):
+            document["transforms"] = [{**e, "edits": list(e["edits"])} for e in transforms]
+        return document
 
 
 def split_key(key: str) -> tuple[tuple[str, ...], str]:
@@ -149,6 +155,7 @@ def parse_plan(document: Any) -> Plan:
         costs,
         tuple(_site(row, f"sites[{index}]", placements) for index, row in enumerate(sites)),
         dict(metadata),
+        parse_transforms(document.get("transforms", [])),
     )
 
 

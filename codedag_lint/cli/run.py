@@ -18,6 +18,7 @@ from codedag_lint.migration.api import site_folders
 from codedag_lint.migration.launching import launch
 from codedag_lint.migration.registry import DefaultStrategyRegistry
 from codedag_lint.migration.resolving import Resolved, Resolver
+from codedag_lint.migration.tally import BATCHES
 from codedag_lint.reporting.terminal import printable
 from codedag_lint.tracing.scripts import Script
 
@@ -50,6 +51,20 @@ def _devices(resolved: Resolved) -> dict[str, list[str]]:
 
 
 def _report(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
+    calls = {source: row for source, row in counts.items() if source != BATCHES}
+    if resolved.placements or calls or not resolved.transforms:
+        yield from _calls(resolved, calls)
+    if row := counts.get(BATCHES):
+        ways = {"finished on the device": row["device"], **row["reasons"]}
+        how = ", ".join(f"{way} ({batches})" for way, batches in ways.items() if batches)
+        yield f"codedag-lint: batches with a deferred tail: {how}."
+    elif resolved.transforms:
+        yield "codedag-lint: no tail was left to a batch."
+    for source, reason in resolved.skipped.items():
+        yield f"Skipped {source}: {reason}."
+
+
+def _calls(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
     devices = _devices(resolved)
     rows = [("Function", "Device", "Ran there", "Original", "Why the original ran")]
     for source, row in sorted(counts.items()):
@@ -68,8 +83,6 @@ def _report(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
     if idle := sorted(devices.keys() - counts.keys()):
         more = f" and {len(idle) - _MAX_NAMED} more" if len(idle) > _MAX_NAMED else ""
         yield f"No call from your code matched: {', '.join(idle[:_MAX_NAMED])}{more}."
-    for source, reason in resolved.skipped.items():
-        yield f"Skipped {source}: {reason}."
 
 
 def run(args: argparse.Namespace) -> int:
@@ -77,7 +90,7 @@ def run(args: argparse.Namespace) -> int:
     resolved = resolved_plan(args, script)
     for message in resolved.warnings():
         print("warning:", printable(message), file=sys.stderr, flush=True)
-    code, counts = launch(script, resolved.placements, is_rounded, 2 if as_json else None)
+    code, counts = launch(script, resolved, is_rounded, 2 if as_json else None)
     if as_json:
         report = {"exit_code": code, "calls": counts, "devices": _devices(resolved)}
         print(json.dumps(report | {"skipped": resolved.skipped}, indent=2, sort_keys=True))

@@ -27,6 +27,7 @@ from codedag_lint.planning.replaying import replay
 from codedag_lint.planning.sites import Site, find_sites, kernel_names
 from codedag_lint.planning.sources import StaleTrace
 from codedag_lint.planning.summarising import summarise
+from codedag_lint.planning.tails import find_tails
 from codedag_lint.reporting import runtime_page, runtime_terminal
 from codedag_lint.reporting.runtime_summary import Summary
 from codedag_lint.reporting.terminal import Style
@@ -152,12 +153,14 @@ class Command:
 
     def _replayed(self, trace: Trace, samples: Path) -> list[Site]:
         sites = find_sites(trace, self._workspace)
-        if trace.exit_code != _TERMINATED and any(not site.stays or site.flag for site in sites):
+        tails = find_tails(trace, self._workspace)
+        has_work = tails or any(not site.stays or site.flag for site in sites)
+        if has_work and trace.exit_code != _TERMINATED:
             self._progress("Replaying sampled calls...")
             device = self._goal.device
             if trace.rank is not None and not self._goal.is_named:
                 device = device.partition(":")[0]
-            if found := replay(trace, sites, samples, device):
+            if found := replay(trace, sites, tails, samples, device):
                 replays.store(found, trace)
                 self._out.trace(trace, simulated=bool(self._args.ranks))
         return sites

@@ -93,6 +93,8 @@ def picture(decision: Decision, title: str) -> str | None:
     dag = graph_of(decision.trace)
     stages = {key: node.attributes.get("stage") for key, node in dag.nodes.items()}
     labels = {key: f"moves to {devices[s]}" for key, s in stages.items() if s in devices}
+    batched = {stage.id for cut in decision.cuts if not cut.stays for stage in cut.stages}
+    labels |= {key: "left to the batch" for key, s in stages.items() if s in batched}
     try:
         return svg_of(dag.nodes.values(), dag.edges, title, labels)
     except PictureError as error:

@@ -38,7 +38,7 @@ def next_commands(decision: Decision, out: OutFolder, *, is_fixed: bool) -> dict
         launcher = _torchrun(decision) or ["python"]
         commands["run the patched script"] = [*launcher, *decision.trace.command]
     else:
-        if decision.calls.moves:
+        if decision.calls.moves or decision.plan.transforms:
             commands["check the plan"] = _under_plan(decision, out, "--verify")
             commands["run under the plan"] = _under_plan(decision, out, "--run")
         if decision.rewrites:

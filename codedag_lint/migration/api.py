@@ -7,7 +7,9 @@ from typing import Any, Protocol, Self
 
 from codedag_lint.catalog.opspec import OpSpec
 from codedag_lint.catalog.plan import Plan, device_name, parse_plan, read_plan
+from codedag_lint.catalog.transforms import Transform
 from codedag_lint.catalog.user_specs import configured_specs
+from codedag_lint.migration import transforming
 from codedag_lint.migration.processors import ProcessorRegistry
 from codedag_lint.migration.registry import DefaultStrategyRegistry
 from codedag_lint.migration.resolving import Resolver
@@ -55,6 +57,7 @@ class PipelineMigrator:
         self.processors = ProcessorRegistry() if processors is None else processors
         self._folders = [Path.cwd()]
         self._session: Session | None = None
+        self._transforms: tuple[Transform, ...] = ()
         self._applied: dict[str, int] = {}
         self._depth = 0
         self._sources: set[str] = set()
@@ -112,7 +115,8 @@ class PipelineMigrator:
             self._counts_before = self._counts_after = _stats.snapshot()
             session = Session(resolved.placements, services)
             session.start()
-            self._session = session
+            self._session, self._transforms = session, resolved.transforms
+            transforming.start(self._transforms)
             skipped = len(resolved.skipped)
             self._applied = {"patched": len(self._sources), "failed": 0, "skipped": skipped}
         return dict(self._applied)
@@ -123,6 +127,7 @@ class PipelineMigrator:
         if session is None:
             return 0
         session.stop()
+        transforming.stop(self._transforms)
         self._counts_after = _stats.snapshot()
         return self._applied["patched"]
 

@@ -13,7 +13,9 @@ from typing import Any
 from codedag_lint.catalog.errors import PlanError, nearest
 from codedag_lint.catalog.opspec import OpSpec, StrategyType
 from codedag_lint.catalog.plan import ARROW, DEFAULT, Plan, located, split_key
+from codedag_lint.catalog.transforms import Transform
 from codedag_lint.catalog.user_specs import check_form, check_steps, is_built_in
+from codedag_lint.migration import transforming
 from codedag_lint.migration.custom import find_step
 from codedag_lint.migration.dispatchers import BuiltInDispatcher, DispatcherRegistry
 from codedag_lint.migration.importing import load, slot_of
@@ -33,6 +35,8 @@ class Resolved:
     #: The functions that are not patched, each with the reason.
     skipped: dict[str, str] = field(default_factory=dict)
     absent: frozenset[str] = frozenset()
+    #: With real paths.
+    transforms: tuple[Transform, ...] = ()
 
     def warnings(self) -> list[str]:
         found = []
@@ -41,6 +45,8 @@ class Resolved:
             found.append(f"This machine has no {devices}, so the original functions run there.")
         if fixed := [name for name, reason in self.skipped.items() if reason == _UNPATCHABLE]:
             found.append(f"{_UNPATCHABLE}, so these stay as they are: {', '.join(fixed)}.")
+        for late in transforming.too_late(self.transforms):
+            found.append(f"{late.filename} is imported already, too late for its `{late.name}`.")
         return found
 
 
@@ -96,6 +102,7 @@ class Resolver:
         everywhere = [each for table in contexts.values() for each in table.values()]
         devices = {device for context in everywhere for device in context.devices}
         resolved = Resolved(absent=frozenset(filter(_is_absent, devices)))
+        resolved.transforms = transforming.checked(plan.transforms, self.folders)
         for source, table in contexts.items():
             ordered = sorted(table.values(), key=_specificity, reverse=True)
             placement = self._placement(source, tuple(ordered), resolved.absent)

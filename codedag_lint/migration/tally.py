@@ -19,12 +19,16 @@ from codedag_lint.ops import _stats
 #: A process writes after each of its first calls, and later once in each interval of seconds.
 _EAGER_CALLS = 64
 _INTERVAL = 0.25
+#: `ops` counts the batches whose tails it has finished under this name.
+BATCHES = "tail.DataLoader"
 
 
 class Tally:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, has_tails: bool = False) -> None:
+        self._folder, self._has_tails = folder, has_tails
         self._reset()
+        if has_tails:
+            self._follow_batches()
         atexit.register(self._write)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._reset)
@@ -37,7 +41,18 @@ class Tally:
         self.due = 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tally, (self._folder,)
+        return Tally, (self._folder, self._has_tails)
+
+    def _follow_batches(self) -> None:
+        """No redirected call need come after a batch, to have its count written."""
+        count = _stats.count
+
+        def counted(source: str, reason: str | None) -> None:
+            count(source, reason)
+            if source == BATCHES and monotonic() >= self.due:
+                self.note()
+
+        _stats.count = counted
 
     def note(self) -> None:
         # A child of multiprocessing leaves without `atexit`.

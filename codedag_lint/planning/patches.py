@@ -1,19 +1,24 @@
 """Turns chosen chains into new texts of their files."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from codedag_lint.analysis.arrays.chains import Link
 from codedag_lint.analysis.project import Module, Project
 from codedag_lint.analysis.source import SourceError, SourceFile
+from codedag_lint.catalog.finding import Edit
 from codedag_lint.codemod.expressions import CannotRewrite
 from codedag_lint.codemod.imports import removal_edits, unused_imports
 from codedag_lint.codemod.migration import placement_edits
 from codedag_lint.planning.choices import Choice
+from codedag_lint.planning.marking import Edits
 from codedag_lint.planning.sites import Site
 from codedag_lint.planning.sources import Workspace
+
+_IMPORT = re.compile(r"[;\s]*(from|import) ")
 
 
 class Rewrite(NamedTuple):
@@ -49,16 +54,18 @@ def rule_out(sites: list[Site], root: Path, workspace: Workspace) -> None:
                     site.no_patch = str(error)
 
 
-def rewrites(choice: Choice, workspace: Workspace) -> list[Rewrite]:
+def rewrites(choice: Choice, marks: Edits, workspace: Workspace) -> list[Rewrite]:
     """The moves in a file that cannot be rewritten are taken out of `choice`."""
-    by_module: dict[Module, dict[Link, str]] = {}
+    by_module: dict[Module, dict[Link, str]] = {module: {} for module in marks}
     for site, move in choice.sites.items():
         for link in site.links:
             by_module.setdefault(link.operation.scope.module, {})[link] = move.device
     found = []
     for module, devices in by_module.items():
         try:
-            new = _rewritten(module, devices, workspace.wishes(module.path).vendored_ops)
+            new = _rewritten(
+                module, devices, marks.get(module, ()), workspace.wishes(module.path).vendored_ops
+            )
         except (CannotRewrite, SourceError, UnicodeError) as error:
             lost = [m for m in choice.moves if any(e in devices for e in m.sites[0].links)]
             choice.moves = [move for move in choice.moves if move not in lost]
@@ -69,13 +76,23 @@ def rewrites(choice: Choice, workspace: Workspace) -> list[Rewrite]:
     return found
 
 
-def _rewritten(module: Module, devices: Mapping[Link, str], vendored: Path | None) -> SourceFile:
+def _with_one_import(edits: Iterable[Edit]) -> list[Edit]:
+    """Chains and tails each ask for `ops`. The earlier line serves both."""
+    ordered = sorted(set(edits))
+    imports = [each for each in ordered if _IMPORT.match(each.content)]
+    return [each for each in ordered if each not in imports[1:]]
+
+
+def _rewritten(
+    module: Module, devices: Mapping[Link, str], marks: Iterable[Edit], vendored: Path | None
+) -> SourceFile:
     source = module.source
     if source.to_bytes() != source.path.read_bytes():
         raise CannotRewrite(f"saving it as {source.codec.name} would alter other bytes")
     project = Project(module.project.search_paths)
     project.expect_ops(vendored)
-    edited = project.add(source.edited(placement_edits(devices, vendored)))
+    moves = placement_edits(devices, vendored) if devices else ()
+    edited = project.add(source.edited(_with_one_import([*moves, *marks])))
     unused = unused_imports(edited) - unused_imports(module)
     new = edited.source.edited(removal_edits(edited, unused)) if unused else edited.source
     new.to_bytes()

@@ -1,6 +1,5 @@
 """From a trace and its replays to a plan and a patch."""
 
-import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,16 +7,18 @@ from typing import NamedTuple
 
 from codedag_lint.catalog.plan import Plan
 from codedag_lint.devices.profile import Profile
-from codedag_lint.planning import patches, plans
+from codedag_lint.planning import marking, patches, plans
 from codedag_lint.planning.calls import choose_calls
 from codedag_lint.planning.chains import choose_chains
 from codedag_lint.planning.choices import Choice, Judge
+from codedag_lint.planning.cuts import Cut, choose_cuts
 from codedag_lint.planning.pipelines import find_makers
 from codedag_lint.planning.prices import Prices
 from codedag_lint.planning.replays import Replays, stored
 from codedag_lint.planning.sites import Site
-from codedag_lint.planning.sources import Workspace, file_of, lines_of, traced_files
+from codedag_lint.planning.sources import Workspace, lines_of, source_files
 from codedag_lint.planning.spreading import device_names, spread
+from codedag_lint.planning.tails import find_tails
 from codedag_lint.tracing.trace import Trace
 
 GENERATOR = "codedag-lint --runtime"
@@ -46,16 +47,12 @@ class Decision:
     #: What moves under the plan, and what under the patch.
     calls: Choice
     chains: Choice
+    #: The best cut of each tail, whether or not it is made.
+    cuts: list[Cut]
     plan: Plan
     rewrites: list[patches.Rewrite]
     #: The folder from which the patch applies.
     root: Path
-
-
-def _files(trace: Trace) -> list[Path]:
-    """Those with traced work, and the script, which may only set that up."""
-    script = file_of(os.path.join(trace.folder, *trace.command[:1]), trace)
-    return sorted({*traced_files(trace), *([script] if script.is_file() else [])})
 
 
 def _has_torch(trace: Trace, files: list[Path]) -> bool:
@@ -83,7 +80,7 @@ def would_place_all_move(decision: Decision) -> bool:
 
 def decide(trace: Trace, sites: list[Site], goal: Goal, workspace: Workspace) -> Decision:
     """Raises StaleTrace and ReplaysError."""
-    files = _files(trace)
+    files = source_files(trace)
     goal = _for_all_ranks(goal, trace, files)
     replays = stored(trace, goal.device)
     prices = Prices(trace, goal.device, replays, goal.profile)
@@ -91,6 +88,8 @@ def decide(trace: Trace, sites: list[Site], goal: Goal, workspace: Workspace) ->
     find_makers(sites, files, prices, workspace)
     root = patches.patch_root(sites)
     patches.rule_out(sites, root, workspace)
+    cuts = choose_cuts(find_tails(trace, workspace), sites, judge, root, workspace)
+    transforms, marks = marking.mark(cuts, sites, workspace)
 
     calls, chains = choose_calls(sites, judge), choose_chains(sites, judge)
     partitions = spread([*calls.moves, *chains.moves], trace, device_names(goal.device, goal.gpus))
@@ -98,6 +97,6 @@ def decide(trace: Trace, sites: list[Site], goal: Goal, workspace: Workspace) ->
     costs = "measured" if prices.measured else "estimated"
     metadata = {"generator": GENERATOR, "command": trace.command, "device": goal.device}
     metadata |= {"partial": trace.partial} if trace.partial else {}
-    plan = Plan(devices, goal.gpus, partitions, costs, tuple(entries), metadata)
-    rewrites = patches.rewrites(chains, workspace)
-    return Decision(trace, goal, sites, replays, judge, calls, chains, plan, rewrites, root)
+    plan = Plan(devices, goal.gpus, partitions, costs, tuple(entries), metadata, transforms)
+    rewrites = patches.rewrites(chains, marks, workspace)
+    return Decision(trace, goal, sites, replays, judge, calls, chains, cuts, plan, rewrites, root)

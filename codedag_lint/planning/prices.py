@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from codedag_lint.devices.profile import Profile, typical
-from codedag_lint.planning.replays import Replay, Replays
+from codedag_lint.planning.replays import Column, ColumnReplay, Replay, Replays
 from codedag_lint.planning.sites import ENHANCER, Site
 from codedag_lint.tracing.trace import Stage, Trace
 
@@ -50,6 +50,9 @@ class Prices:
             return found
         takes_host = not (site.spec and site.spec.aliases and site.spec.dtype == "same")
         return Replay(missing="it was not replayed", takes_host=takes_host)
+
+    def column(self, column: Column) -> ColumnReplay | None:
+        return self._replays.columns.get(column.key)
 
     def out_of_reach(self, stage: Stage) -> str:
         """Why the process that ran the stage cannot use the device, if it cannot."""

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codedag_lint.planning.conditions import noted
-from codedag_lint.planning.replays import Replay, Replays
+from codedag_lint.planning.replays import Column, ColumnReplay, Replay, Replays
 from codedag_lint.planning.sites import Site
+from codedag_lint.planning.tails import TracedTail
 from codedag_lint.tracing import scripts
 from codedag_lint.tracing.trace import Trace
 
@@ -37,6 +38,8 @@ class Job(NamedTuple):
     #: If the machine lacks it, the CPU stands in.
     device: str
     requests: list[Request]
+    #: Each with whether its tail has transforms of torchvision.
+    columns: dict[Column, bool]
     #: Takes one JSON object on each line, as soon as it is known.
     journal: Path
     seconds: float
@@ -68,16 +71,28 @@ def _requests(sites: list[Site]) -> list[Request]:
     ]
 
 
-def replay(trace: Trace, sites: list[Site], samples: Path, device: str) -> Replays | None:
+def _columns(tails: list[TracedTail]) -> dict[Column, bool]:
+    found: dict[Column, bool] = {}
+    for run, column, _ in (each for tail in tails for each in tail.conversions):
+        is_listed = any(step.image is None and not step.parts for step in run.steps)
+        found[column] = found.get(column, False) or is_listed
+    return found
+
+
+def replay(
+    trace: Trace, sites: list[Site], tails: list[TracedTail], samples: Path, device: str
+) -> Replays | None:
     """None if there is nothing to replay, or torch does not start. Raises KeyboardInterrupt."""
-    pending, found = _requests(sites), None
+    pending, columns, found = _requests(sites), _columns(tails), None
     deadline, journal = time.monotonic() + _MAX_SECONDS, samples / "replays.jsonl"
     variables, threads = noted(samples)
     for _ in range(_MAX_CRASHES + 1):
-        if not pending:
+        if not (pending or columns):
             break
         journal.write_bytes(b"")
-        job = Job(trace, samples, device, pending, journal, deadline - time.monotonic(), threads)
+        job = Job(
+            trace, samples, device, pending, columns, journal, deadline - time.monotonic(), threads
+        )
         quiet = subprocess.DEVNULL
         code = scripts.launch(
             partial(_work, job),
@@ -94,7 +109,11 @@ def replay(trace: Trace, sites: list[Site], samples: Path, device: str) -> Repla
             break
         found = found or Replays(**entries[0])
         for entry in entries[1:]:
-            stage = entry.pop("stage")
-            found.stages[stage] = Replay(**entry)
+            if key := entry.pop("column", None):
+                found.columns[key] = ColumnReplay(**entry)
+            else:
+                stage = entry.pop("stage")
+                found.stages[stage] = Replay(**entry)
+        columns = {}
         pending = [each for each in pending if code and each.stage not in found.stages]
     return found

@@ -1,11 +1,13 @@
 """What replaying sampled calls has shown, in the form that a trace stores."""
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from codedag_lint.tracing.trace import Trace
 
 VERSION = 1
+#: The steps of the shortest tail that is timed.
+BASE_STEPS = 4
 DIFFERS = "its kernel's result differs from the original's on the sampled arguments"
 
 
@@ -49,6 +51,50 @@ class Replay:
     steps: list[str] = field(default_factory=list)
 
 
+class Column(NamedTuple):
+    """The images that one tail puts into each batch."""
+
+    channels: int
+    rows: int
+    columns: int
+    dtype: str
+    #: Whether a finished image has its channels last.
+    interleaved: bool
+    batch_size: int
+    in_workers: bool
+
+    @property
+    def size(self) -> int:
+        return self.channels * self.rows * self.columns
+
+    @property
+    def width(self) -> int:
+        """The bytes of a finished value."""
+        return int(self.dtype.removeprefix("float")) // 8
+
+    @property
+    def key(self) -> str:
+        return " ".join(map(str, self))
+
+
+@dataclass
+class ColumnReplay:
+    """Seconds for one image, on the host."""
+
+    #: To stack finished images, as now. To stack them as uint8, for a device to finish.
+    collate: float = 0.0
+    pack: float = 0.0
+    #: To defer `BASE_STEPS` steps and finish the batch.
+    finish: float = 0.0
+    #: What one more step adds, or a flip, or a table of each sample's own.
+    step: float = 0.0
+    turn: float = 0.0
+    table: float = 0.0
+    #: torchvision's `ToTensor` and `Normalize`.
+    convert: float = 0.0
+    normalise: float = 0.0
+
+
 @dataclass
 class Replays:
     device: str
@@ -58,6 +104,8 @@ class Replays:
     #: How many devices of that kind the machine had.
     device_count: int = 1
     stages: dict[int, Replay] = field(default_factory=dict)
+    #: By `Column.key`.
+    columns: dict[str, ColumnReplay] = field(default_factory=dict)
 
 
 def store(replays: Replays, trace: Trace) -> None:
@@ -80,7 +128,9 @@ def stored(trace: Trace, device: str) -> Replays | None:
                 f"{VERSION}. Upgrade it."
             )
         stages = {int(key): _typed(Replay(**row)) for key, row in document.pop("stages").items()}
-        found: Replays = _typed(Replays(**document, stages=stages))
+        rows = document.pop("columns", {})
+        columns = {key: _typed(ColumnReplay(**row)) for key, row in rows.items()}
+        found: Replays = _typed(Replays(**document, stages=stages, columns=columns))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ReplaysError(f"Its replays on `{names[0]}` are damaged ({error}).") from None
     return found

@@ -26,12 +26,14 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.operations import operations
 from codedag_lint.catalog.opspec import OpSpec, Parity
 from codedag_lint.planning.sources import Workspace, traced_files
+from codedag_lint.tracing.loaders import FETCH
 from codedag_lint.tracing.trace import Stage, Trace
 
 #: The suffix of a row that stands for the objects of a class, such as a `Compose`.
 OBJECT_CALL = ".__call__"
 ENHANCER = "PIL.ImageEnhance."
 TORCHS = "it is torch's already, and runs where its tensors are"
+FETCHING = "it collates, and runs whatever of the dataset is a library's"
 NOQA = "a `noqa` comment keeps it as it is"
 
 _NODES: tuple[type[ast.expr | ast.stmt], ...] = (ast.Call, ast.BinOp, ast.UnaryOp, ast.AugAssign)
@@ -202,6 +204,8 @@ def _is_on_tensors(site: Site) -> bool:
 
 
 def _why_no_kernel(site: Site) -> str:
+    if site.name == FETCH:
+        return FETCHING
     if site.spec and not site.spec.migratable:
         return site.spec.notes or "it cannot run on a device"
     if site.name.startswith(("torch", "kornia.")) or _is_on_tensors(site):

@@ -57,6 +57,12 @@ def lines_of(path: Path) -> list[str]:
         raise StaleTrace(f"Cannot read {path}, which the trace is about: {cause}.") from None
 
 
+def source_files(trace: Trace) -> list[Path]:
+    """Those with traced work, and the script, which may only set that up. Raises StaleTrace."""
+    script = file_of(os.path.join(trace.folder, *trace.command[:1]), trace)
+    return sorted({*traced_files(trace), *([script] if script.is_file() else [])})
+
+
 def traced_files(trace: Trace) -> dict[Path, list[Stage]]:
     """The stages of each real file. Raises StaleTrace."""
     by_name: dict[str, list[Stage]] = {}

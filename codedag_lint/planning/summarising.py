@@ -2,16 +2,21 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from codedag_lint.planning.choices import Choice, Move
+from codedag_lint.planning.cuts import BATCHED, Cut
 from codedag_lint.planning.planner import Decision
 from codedag_lint.planning.replays import DIFFERS
-from codedag_lint.planning.sites import ENHANCER, TORCHS, Site
+from codedag_lint.planning.sites import ENHANCER, FETCHING, TORCHS, Site
+from codedag_lint.planning.sources import file_of
+from codedag_lint.planning.tails import path_of
 from codedag_lint.reporting.report import shown_path
-from codedag_lint.reporting.runtime_summary import Gain, Moved, Route, Summary, Wait, Work
+from codedag_lint.reporting.runtime_summary import Batched, Gain, Moved, Route, Summary, Wait, Work
 from codedag_lint.reporting.terminal import counted
 from codedag_lint.reporting.units import percent
+from codedag_lint.tracing.loaders import FETCH
 from codedag_lint.tracing.trace import Stage
 
 #: A loop that waits for no more than this share of its time has little to gain from its loader.
@@ -60,7 +65,16 @@ def _work(
         sum(stage.own_seconds - _warm(stage) for stage in stages),
         *fate(planned, decision.calls),
         *fate(patched, decision.chains),
+        site.stays == BATCHED,
     )
+
+
+def _fetches(decision: Decision) -> Iterator[Work]:
+    """Without workers, a loader's own time is work. With them it is waiting."""
+    alone = {loader.stage for loader in decision.trace.loaders if not loader.workers}
+    for stage in (each for each in decision.trace.stages if each.id in alone):
+        site = Site(FETCH, file_of(stage.filename, decision.trace), [stage])
+        yield replace(_work(site, {}, {}, decision), plan_reason=FETCHING, patch_reason=FETCHING)
 
 
 def _moved(move: Move, decision: Decision) -> Moved:
@@ -98,11 +112,32 @@ def _route(choice: Choice, decision: Decision) -> Route:
     return Route([_moved(move, decision) for move in moves], gain)
 
 
+def _batched(cut: Cut) -> Batched:
+    conversions = cut.traced.conversions
+    return Batched(
+        cut.traced.tails[0].dataset,
+        shown_path(path_of(cut.first.scope), Path.cwd()),
+        cut.first.node.lineno,
+        cut.first.label,
+        cut.images,
+        max(loader.workers for loader in cut.traced.loaders),
+        cut.on_device,
+        "estimated" if cut.on_device else "measured",
+        sum(cut.before),
+        sum(cut.after),
+        cut.saved,
+        sum(each.images * each.column.size * each.column.width for each in conversions),
+        sum(each.images * each.column.size for each in conversions),
+        cut.stays or cut.no_plan or None,
+        cut.stays or cut.no_patch or None,
+    )
+
+
 def _waits(decision: Decision) -> Iterator[Wait]:
     stages = {stage.id: stage for stage in decision.trace.stages}
     for loader in decision.trace.loaders:
         stage = stages[loader.stage]
-        filename = shown_path(Path(os.path.realpath(stage.filename)), Path.cwd())
+        filename = shown_path(file_of(stage.filename, decision.trace), Path.cwd())
         loop = max(loader.loop_seconds, stage.total_seconds)
         yield Wait(filename, stage.row, loader.workers, loader.batches, stage.total_seconds, loop)
 
@@ -121,15 +156,15 @@ def _basis(decision: Decision) -> str:
 
 
 def _advice(work: list[Work], decision: Decision) -> str:
+    if decision.calls.moves or decision.chains.moves or any(not e.stays for e in decision.cuts):
+        return ""
     if not work and decision.trace.partial:
         return "The script ended before any array work, so there is nothing to plan from."
     if not work:
         return "The script did no array work that could be traced, so there is nothing to move."
-    if decision.calls.moves or decision.chains.moves:
-        return ""
     whole = sum(each.seconds for each in work) or 1.0
     by_name = {site.name: site.spec for site in decision.sites}
-    specs = ((by_name[each.name], each) for each in work)
+    specs = ((by_name.get(each.name), each) for each in work)
     decoding = sum(each.seconds for spec, each in specs if spec and "decodes" in spec.notes)
     if decoding > whole / 2:
         return f"Change nothing: decoding dominates, with {percent(decoding / whole)} of the work."
@@ -171,6 +206,7 @@ def summarise(decision: Decision) -> Summary:
     """Its `files` and `next` are left to whoever writes the files."""
     planned, patched, trace = decision.calls.sites, decision.chains.sites, decision.trace
     work = [_work(site, planned, patched, decision) for site in decision.sites]
+    work += _fetches(decision)
     work.sort(key=lambda each: -each.seconds)
     return Summary(
         command=trace.command,
@@ -186,5 +222,6 @@ def summarise(decision: Decision) -> Summary:
         stages=work,
         plan=_route(decision.calls, decision),
         patch=_route(decision.chains, decision),
+        tails=list(map(_batched, decision.cuts)),
         notes=list(_notes(decision)),
     )

@@ -5,7 +5,7 @@ import json
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from statistics import fmean, median
 from typing import Any
@@ -19,7 +19,6 @@ from codedag_lint.tracing.samples import read_samples
 
 #: A step that takes longer has hung, and ends the process.
 _MAX_STEP_SECONDS = 90
-_MAX_SAMPLES = 4
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 9
 _TIMING_SECONDS = 3.0
 #: A kernel that is this many times slower than the original is not timed again.
@@ -135,7 +134,7 @@ def _checked(job: Job, bench: Bench, write: Callable[[int, Replay], None]) -> It
     samples = read_samples(job.samples, job.trace)
     for request in job.requests:
         found = Replay(request.flag)
-        given = samples.get(request.stage, [])[:_MAX_SAMPLES]
+        given = samples.get(request.stage, [])
         if not given:
             found.missing = "its arguments could not be sampled"
         elif time.monotonic() > deadline:
@@ -177,6 +176,13 @@ def run(job: Job) -> None:
 
         bench, header = _start(job.device, job.threads)
         print(json.dumps(header), file=journal, flush=True)
+        for column, with_transforms in job.columns.items():
+            from codedag_lint.planning.tail_trials import measure
+
+            _watch()
+            with suppress(Exception):  # The tail then has no price, and stays.
+                times = asdict(measure(column, bench, with_transforms))
+                print(json.dumps({"column": column.key, **times}), file=journal, flush=True)
         _watch()
         trials = list(_checked(job, bench, write))
         _time(sorted(trials, key=lambda trial: trial.request.stage))

@@ -22,6 +22,10 @@ def _figures(summary: Summary) -> dict[str, Cell]:
             saved = route.gain.before_seconds - route.gain.after_seconds
             verb = "saves" if saved >= 0 else "loses"
             figures[f"The {name} {verb}, once warm ({summary.costs})"] = duration(abs(saved))
+    if made := [each for each in summary.tails if each.is_made]:
+        saved = sum(each.loop_saved_seconds for each in made)
+        verb = "saves" if saved >= 0 else "costs"
+        figures[f"Batching {verb} the loop (estimated)"] = duration(abs(saved))
     return figures
 
 
@@ -46,7 +50,7 @@ def _add_stages(page: Page, summary: Summary) -> None:
 def _add_route(page: Page, name: str, route: Route) -> None:
     page.heading(f"The {name}")
     if not route.moves:
-        page.paragraph("It moves nothing.")
+        page.paragraph("It moves no single call.")
         return
     page.paragraph(" ".join([_ROUTES[name], *route.gain.sentences()]))
     headers = ["What", "Where", "Device", "Calls", "Each, now", f"Each, moved ({route.gain.costs})"]
@@ -76,8 +80,13 @@ def render(summary: Summary, picture: str | None, patch: str) -> str:
         (page.paragraph if summary.costs == "measured" else page.notice)(summary.basis)
     for note in summary.notes:
         page.paragraph(note)
-    for name, route in () if summary.advice else summary.routes.items():
+    for name, route in summary.shown_routes.items():
         _add_route(page, name, route)
+    if summary.tails:
+        page.heading("Work after collation")
+    for tail in summary.tails:
+        heading, *rest = tail.sentences()
+        page.paragraph(" ".join([heading + "." * tail.is_made, *rest]))
     if summary.next:
         page.heading("Next")
         page.code("\n".join(f"# To {why}\n{command}" for why, command in summary.next.items()))

@@ -51,6 +51,8 @@ class Work:
     plan_reason: str | None
     patch_device: str | None
     patch_reason: str | None
+    #: Whether it is a step of a tail that is left to the batch.
+    batched: bool
 
     @property
     def place(self) -> str:
@@ -58,6 +60,8 @@ class Work:
 
     @property
     def fate(self) -> str:
+        if self.batched:
+            return "left to the batch"
         routes = [n for n, d in (("plan", self.plan_device), ("patch", self.patch_device)) if d]
         if len(routes) == 2:
             return "moves"
@@ -133,6 +137,61 @@ class Route:
 
 
 @dataclass
+class Batched:
+    """A dataset's tail, at its best cut. Its times are sums over the traced images."""
+
+    dataset: str
+    filename: str
+    row: int
+    first_step: str
+    images: int
+    workers: int
+    #: Whether the device finishes the batch, and not the process that read it.
+    on_device: bool
+    #: `measured` or `estimated`, for the next two. The loop's saving is always an estimate.
+    costs: str
+    before_seconds: float
+    after_seconds: float
+    loop_saved_seconds: float
+    #: Of the images, finished and as uint8.
+    wide_bytes: int
+    narrow_bytes: int
+    #: Why the plan, or the patch, does not make the cut. None if it does.
+    plan_reason: str | None
+    patch_reason: str | None
+
+    @property
+    def is_made(self) -> bool:
+        return not (self.plan_reason and self.patch_reason)
+
+    def sentences(self) -> list[str]:
+        """The first is a heading."""
+        what = (
+            f"the tail of `{self.dataset}`, from `{self.first_step}` at {self.filename}:{self.row},"
+        )
+        if not self.is_made:
+            return [f"T{what[1:]} stays with each sample: {self.patch_reason}."]
+        reasons = {"plan": self.plan_reason, "patch": self.patch_reason}
+        routes = " and the ".join(name for name, reason in reasons.items() if not reason)
+        before, after = (
+            duration(s / self.images) for s in (self.before_seconds, self.after_seconds)
+        )
+        reader = "Its worker" if self.workers else "The main process"
+        copied = f"{size(self.narrow_bytes)} go to the device in place of {size(self.wide_bytes)}"
+        change = "shorter" if self.loop_saved_seconds >= 0 else "LONGER"
+        return [
+            f"The {routes} leave{'s' * any(reasons.values())} {what} to the batch",
+            f"With its collation, an image takes {after} in place of {before} ({self.costs}).",
+            f"With {counted(self.workers, 'worker')}, the traced loop gets "
+            f"{duration(abs(self.loop_saved_seconds))} {change} (estimated).",
+            f"The device finishes each batch: {copied}."
+            if self.on_device
+            else f"{reader} finishes each batch on the host, so no more bytes are copied than now.",
+            *(f"Not the {name}: {reason}." for name, reason in reasons.items() if reason),
+        ]
+
+
+@dataclass
 class Summary:
     command: list[str]
     exit_code: int
@@ -150,6 +209,7 @@ class Summary:
     stages: list[Work]
     plan: Route
     patch: Route
+    tails: list[Batched]
     notes: list[str]
     #: The files that were written, by kind.
     files: dict[str, str] = field(default_factory=dict)
@@ -175,6 +235,11 @@ class Summary:
     @property
     def routes(self) -> dict[str, Route]:
         return {"plan": self.plan, "patch": self.patch}
+
+    @property
+    def shown_routes(self) -> dict[str, Route]:
+        """Neither, if the advice or the tails say all there is to say."""
+        return self.routes if self.plan.moves or self.patch.moves else {}
 
     def time_sentences(self) -> list[str]:
         waits = sorted(self.loaders, key=lambda each: -each.wait_seconds)

@@ -63,7 +63,7 @@ def _stages(summary: Summary, screen: _Screen) -> Iterator[str]:
 
 def _route(name: str, route: Route, screen: _Screen) -> Iterator[str]:
     if not route.moves:
-        yield from screen.text(f"The {name} moves nothing.", "bold")
+        yield from screen.text(f"The {name} moves no single {_HOW[name]}.", "bold")
         return
     yield from screen.text(f"The {name} moves {counted(len(route.moves), _HOW[name])}", "bold")
     rows = [("Each now", f"Each moved ({route.gain.costs})", "Device", "Where", "What")]
@@ -91,9 +91,12 @@ def lines(summary: Summary, style: Style, columns: int | None) -> Iterator[str]:
         yield from ("", *_stages(summary, screen), "", *screen.text(summary.basis))
     if summary.advice:
         yield from screen.text(summary.advice, "bold")
-    else:
-        for name, route in summary.routes.items():
-            yield from ("", *_route(name, route, screen))
+    for name, route in summary.shown_routes.items():
+        yield from ("", *_route(name, route, screen))
+    for tail in summary.tails:
+        heading, *rest = tail.sentences()
+        yield from ("", *screen.text(heading, *["bold"] * tail.is_made))
+        yield from (line for sentence in rest for line in screen.text(sentence, indent=2))
     yield ""
     for note in summary.notes:
         yield from screen.text(f"note: {note}")
