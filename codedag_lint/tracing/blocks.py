@@ -1,7 +1,9 @@
 """Follows the frame of a `with` block. It is running already, so its code cannot be swapped."""
 
+import linecache
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from types import FrameType
 from typing import Any
 
@@ -62,10 +64,14 @@ class Block:
             self._stepper.stop()
 
 
+_read = lru_cache(maxsize=16)(Source)
+
+
 def _source(frame: FrameType) -> Source | None:
+    linecache.checkcache(frame.f_code.co_filename)
     if lines := swapping.source_lines(frame.f_code, frame.f_globals):
         with suppress(SyntaxError, ValueError, RecursionError):
-            return Source(frame.f_code.co_filename, lines)
+            return _read(frame.f_code.co_filename, tuple(lines))
     return None
 
 
@@ -76,10 +82,12 @@ def watching(active: Session, frame: FrameType) -> Iterator[Place]:
     if id(frame) in recorder.live or swapping.is_probed(frame.f_code):
         yield recorder.locate(frame)[0]
         return
-    is_nested = len(active.subscriptions) > 1
-    place = recorder.locate(frame)[0] if is_nested else Place((), recorder.process)
+    if len(active.subscriptions) == 1:
+        place = recorder.start_at(frame)
+    else:
+        place = recorder.locate(frame)[0]
+        recorder.live[id(frame)] = Activation(place, 0)
     clocks = recorder.local.clocks
-    recorder.live[id(frame)] = Activation(place, 0)
     outer, block = clocks.block, Block(active, frame)
     clocks.block = block
     try:

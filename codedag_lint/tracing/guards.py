@@ -5,6 +5,7 @@ run of evaluations without an array. Any work on arrays turns every switch on ag
 """
 
 import sys
+from collections.abc import Callable
 from time import perf_counter
 from types import FrameType
 from typing import Any
@@ -41,11 +42,13 @@ class Probe:
 
 
 class Guard(Probe):
-    __slots__ = ("function", "left", "on")
+    __slots__ = ("function", "left", "on", "resets")
 
     def __init__(self, function: "Function | None" = None) -> None:
         self.on, self.left = recording.current is not None, PATIENCE
         self.function = function
+        #: What makes each of its probes forget an earlier trace.
+        self.resets: list[Callable[[], None]] = []
         if function:
             function.guards.append(self)
         _all.append(self)
@@ -77,6 +80,8 @@ def switch_all(on: bool) -> None:
     resting.clear()
     for guard in _all:
         guard.switch(on, PATIENCE)
+        for reset in guard.resets:
+            reset()
         if type(guard) is Function:
             guard.open = guard.skipped = guard.calls = 0
             guard.spot = None
@@ -129,6 +134,8 @@ class Function(Guard):
                 self.spend()
                 if not self.on and self.open > 1:
                     self._let_go(recorder, frame)
+            except RecursionError:
+                pass
             except Exception as error:
                 recorder.failed(error, self.span)
 
@@ -154,6 +161,8 @@ class Function(Guard):
                 self.switch(True, PATIENCE)
             elif event.own > _SLOW_SECONDS:
                 self.left += 1
+        except RecursionError:
+            pass
         except Exception as error:
             recorder.failed(error, self.span)
         finally:
@@ -162,7 +171,10 @@ class Function(Guard):
 
     def leave(self) -> None:
         if recorder := recording.current:
-            self.end(recorder, id(get_frame(1)))
+            try:  # noqa: SIM105 - At the recursion limit, `suppress` could not be called.
+                self.end(recorder, id(get_frame(1)))
+            except RecursionError:
+                pass
 
     def returned(self, value: Any) -> Any:
         if recorder := recording.current:
@@ -182,6 +194,8 @@ class Function(Guard):
             entries = filter(None, map(recorder.ledger.find, find_arrays(value)))
             if versions := [version for entry in entries for version in entry.current()]:
                 recorder.local.clocks.returns.append((perf_counter(), versions))
+        except RecursionError:
+            pass
         except Exception as error:
             recorder.failed(error, self.span)
 
@@ -200,6 +214,8 @@ class Function(Guard):
                 if id(frame) not in recorder.live:
                     self.begin(recorder, frame, 0)
                     self.spend()
+            except RecursionError:
+                pass
             except Exception as error:
                 recorder.failed(error, self.span)
         return value

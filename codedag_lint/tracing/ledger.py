@@ -4,6 +4,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -34,18 +35,11 @@ class Entry:
         return (*self.versions, written)
 
 
-class _Reference(weakref.ref[Any]):
-    __slots__ = ("key",)
-    key: int
-
-
 class Ledger:
     def __init__(self) -> None:
         self.entries: dict[int, Entry] = {}
         self._recent: deque[tuple[int, Entry]] = deque()
         self.renumber()
-        entries = self.entries
-        self._forget = lambda reference: entries.pop(reference.key, None)
 
     def renumber(self, after: int = 0) -> None:
         """Ids rise within a process and across a fork, and no two processes share one."""
@@ -80,8 +74,8 @@ class Ledger:
             self._remember(array, entry)
         # torch swaps parameters when a module is moved or loaded, which a weak reference prevents.
         elif kind != TENSOR or type(array).__name__ != "Parameter":
-            entry.anchor = reference = _Reference(array, self._forget)
-            reference.key = key
+            # A callback in Python would swallow a Ctrl-C that lands in it.
+            entry.anchor = weakref.ref(array, partial(self.entries.pop, key))
             self.entries[key] = entry
         return entry
 

@@ -1,12 +1,15 @@
 """Times the wait for each batch of a DataLoader, and links the batch to its samples."""
 
 import _thread
+import atexit
+import multiprocessing
+import os
 import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from types import FrameType
@@ -30,6 +33,8 @@ FETCH = f"{NAME}.fetch"
 _MODULE = "torch.utils.data.dataloader"
 _FETCHERS = "torch.utils.data._utils.fetch"
 _FIRST_BATCHES = 8
+#: A script that has caught `Stopped` this often will go on catching it.
+_MAX_STOPS = 8
 
 
 class Stopped(SystemExit):
@@ -47,9 +52,12 @@ class _Epoch:
 
 
 class Loaders:
-    def __init__(self, max_batches: int | None) -> None:
-        self.max_batches = max_batches
+    def __init__(self, max_batches: int | None, save: Callable[[], None]) -> None:
+        self.max_batches, self._save = max_batches, save
         self.stopped = False
+        self._stops = 0
+        #: In a worker, where its tasks come from.
+        self._tasks: Any = None
         self.seen: dict[Spot, Loader] = {}
         #: In a worker, the loader that started it.
         self.served: Spot | None = None
@@ -113,7 +121,7 @@ class Loaders:
         record.workers = loader.num_workers
         record.batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
         if record.workers:
-            context = loader.multiprocessing_context or sys.modules["multiprocessing"]
+            context = loader.multiprocessing_context or multiprocessing
             record.start_method = context.get_start_method()
         recorder.emit(event)
         return iterator
@@ -149,8 +157,9 @@ class Loaders:
         return batch
 
     def _are_traced(self, iterator: Any) -> bool:
-        workers = getattr(iterator, "_workers", ())
-        return all(INHERITANCE in getattr(each, "_config", (INHERITANCE,)) for each in workers)
+        processes = (multiprocessing.current_process(), *getattr(iterator, "_workers", ()))
+        marks = (each._config.get(INHERITANCE) for each in processes if hasattr(each, "_config"))
+        return len(set(marks)) == 1
 
     def _deliver(self, recorder: Recorder, epoch: _Epoch, event: Event, batch: Any) -> None:
         ledger, record = recorder.ledger, epoch.loader
@@ -177,9 +186,12 @@ class Loaders:
         if self.max_batches is None or self.served:
             return
         if sum(each.batches for each in list(self.seen.values())) >= self.max_batches:
-            is_first, self.stopped = not self.stopped, True
-            if is_first and threading.current_thread() is not threading.main_thread():
+            self.stopped, self._stops = True, self._stops + 1
+            if self._stops == 1 and threading.current_thread() is not threading.main_thread():
                 _interrupt_main()
+            elif self._stops > _MAX_STOPS:
+                self._save()
+                _exit_at_once()
             raise Stopped(0)
 
     def _fetch(self, original: Function, fetcher: Any, index: Any) -> Any:
@@ -192,8 +204,12 @@ class Loaders:
         with self._waiting(recorder, get_frame(), place.spots[FETCH], None) as event:
             batch = original(fetcher, index)
         event.count, event.indices, event.feeds = 1, _indices(index), served
-        # Before the batch is sent, since a worker may be ended as soon as it has arrived.
-        recorder.emit(event, urgent=True)
+        recorder.emit(event)
+        # A worker may be ended as soon as its last batch has arrived. Until then it is busy.
+        if self._tasks is None:
+            self._tasks = _task_queue(get_frame())
+        if self._tasks is None or self._tasks.empty():
+            self._save()
         return batch
 
 
@@ -207,6 +223,20 @@ def _interrupt_main() -> None:
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
     else:
         _thread.interrupt_main()
+
+
+def _exit_at_once() -> None:
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+    os._exit(0)
+
+
+def _task_queue(frame: FrameType | None) -> Any:
+    while frame and frame.f_code.co_name != "_worker_loop":
+        frame = frame.f_back
+    return frame and frame.f_locals.get("index_queue")
 
 
 def _indices(index: Any) -> tuple[int, ...] | None:

@@ -13,8 +13,10 @@ from typing import Any, Self
 
 @cache
 def _process(pid: int) -> Any:
-    import psutil
-
+    try:
+        import psutil
+    except ImportError:
+        raise ImportError("To measure memory, run: pip install 'codedag-lint[runtime]'") from None
     return psutil.Process(pid)
 
 

@@ -212,7 +212,11 @@ def _name(function: Any, spelled: str) -> tuple[str, bool]:
         return name, False
     own, receiver = getattr(function, "__name__", "?"), receiver_of(function)
     if receiver is function or receiver is None or issubclass(type(receiver), ModuleType):
-        return f"{module}.{getattr(function, '__qualname__', own)}".lstrip("."), False
+        qualified = getattr(function, "__qualname__", own)
+        home: Any = members_of(sys.modules.get(module)).get(qualified.rpartition(".")[0])
+        is_method = issubclass(type(home), type)
+        name = f"{class_name(home)}.{own}" if is_method else f"{module}.{qualified}"
+        return name.lstrip("."), False
     if issubclass(type(receiver), type):
         return f"{class_name(receiver)}.{own}", False
     if type(receiver).__name__ == "ufunc":

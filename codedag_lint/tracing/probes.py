@@ -1,7 +1,7 @@
 """What probed code calls around one operation. Each probe returns the value that it is given.
 
 The operation itself stays in the user's frame, so that `super()`, `locals()`, warnings and
-tracebacks are what they were.
+tracebacks are what they were. At the recursion limit a probe can call nothing, and does nothing.
 """
 
 from functools import partial
@@ -59,11 +59,19 @@ class Site(Probe):
         self._operator = Callee(shape.name)
         self._last = len(shape.operands) - 1
         self._calls = self._elements = 0
+        guard.resets.append(self._reset)
+
+    def _reset(self) -> None:
+        self._calls = self._elements = 0
+        self._pending.clear()
+        self._callees.clear()
 
     def callee(self, function: Any) -> Any:
         if recorder := recording.current:
             try:
                 self.on_callee(recorder, get_frame(1), function)
+            except RecursionError:
+                pass
             except Exception as error:
                 self._fail(recorder, get_frame(1), error)
         return function
@@ -94,6 +102,12 @@ class Site(Probe):
         if self._last < 0:
             self._begin(recorder, frame, operation)
         return callee
+
+    def on_unknown_callee(self, recorder: Recorder, frame: FrameType) -> None:
+        """It is named as the source spells it."""
+        operation = self._open(recorder, frame, Callee(self.shape.name or "call"))
+        if self._last < 0:
+            self._begin(recorder, frame, operation)
 
     def _name(self, recorder: Recorder, function: Any) -> Callee | None:
         start = perf_counter()
@@ -129,6 +143,8 @@ class Site(Probe):
             frame = get_frame(1)
             try:
                 self.on_operand(recorder, frame, value, index)
+            except RecursionError:
+                pass
             except Exception as error:
                 self._fail(recorder, frame, error)
         return value
@@ -145,9 +161,8 @@ class Site(Probe):
         else:
             callee = self._operator
             if form == ATTRIBUTE and kind in (UNSEEN, NDARRAY, TENSOR):
-                callee = Callee(
-                    f"{LIBRARIES['torch' if kind == TENSOR else 'numpy']}.{callee.name}"
-                )
+                owner = LIBRARIES["torch" if kind == TENSOR else "numpy"]
+                callee = Callee(f"{owner}.{callee.name}")
             operation = self._open(recorder, frame, callee)
         label, keyword, is_target = self._operands[index]
         if form == AUGMENTED:
@@ -191,6 +206,8 @@ class Site(Probe):
                     self.on_done(recorder, frame, operation, result, end)
                 if self._guard.left <= 0:
                     self._guard.spend()
+            except RecursionError:
+                pass
             except Exception as error:
                 self._fail(recorder, frame, error)
         return result

@@ -28,8 +28,8 @@ from codedag_lint.tracing.statements import DEFINITIONS, Source, Statement, Step
 from codedag_lint.tracing.stepping import local_variables
 from codedag_lint.tracing.user_code import INLINED
 
-#: These take arrays, and return none.
-_ENDS = frozenset(("item", "tolist", "size", "numel", "dim", "tobytes", "shape", "ndim"))
+#: These return no array.
+_ENDS = frozenset(("item", "tolist", "size", "numel", "dim", "tobytes", "compile", "device"))
 _READERS = ("cv2.imwrite", "cv2.imshow", "cv2.VideoWriter.write")
 _MAX_ELEMENTS = 4096
 _IDLE = Step(None, None, None)
@@ -53,7 +53,7 @@ class _Ended(NamedTuple):
 class Reader:
     def __init__(self, recorder: Recorder, source: Source, owner: Owner) -> None:
         self._recorder, self._source, self._owner = recorder, source, owner
-        self._tables: dict[int, Table] = {}
+        self._tables = source.tables
         self._statement: Statement | None = None
         self._work_before = 0
         #: What is known of the values of the statement's expressions.
@@ -69,7 +69,7 @@ class Reader:
     def _table(self, code: CodeType) -> Table:
         if id(code) not in self._tables:
             start = perf_counter()
-            self._tables[id(code)] = self._source.table(code)
+            self._source.add_table(code)
             self._recorder.local.clocks.lose(start)
         return self._tables[id(code)]
 
@@ -119,11 +119,9 @@ class Reader:
             function = peek(node.func)
             if isinstance(node.func, ast.Attribute) and type(peek(node.func.value)) is Unseen:
                 receiver = peek(node.func.value)
-            if function is None:
-                self._running = work
-                return
-            callee = site.on_callee(recorder, frame, function, receiver)
-            if callee and callee.shy:
+            if function is None or type(function) is Unseen:
+                site.on_unknown_callee(recorder, frame)
+            elif (callee := site.on_callee(recorder, frame, function, receiver)) and callee.shy:
                 self._owner.stand_back()
         self._running = work
         arrays = find_arrays(values)
@@ -170,10 +168,12 @@ class Reader:
         """The result, if it is likely to be an array."""
         operation, name = ended.operation, ended.operation.callee.name
         library, last = name.partition(".")[0], name.rpartition(".")[2]
+        if last in _ENDS:
+            return None
         if not operation.reads_arrays:
             is_maker = library in LIBRARIES and last.islower() and ended.work.site.shape.operands
             return Unseen(LIBRARIES[library]) if is_maker else None
-        if operation.callee.passive or last in _ENDS:
+        if operation.callee.passive:
             return None
         if library in LIBRARIES:
             return Unseen("numpy.ndarray" if last == "numpy" else LIBRARIES[library])

@@ -98,6 +98,11 @@ class Recorder:
         """A spawned process continues the call path that started it."""
         self._process_root.place = Place(path, self.process, depth, spot=around)
 
+    def start_at(self, frame: FrameType) -> Place:
+        """Call paths begin below this frame, for as long as it is in `live`."""
+        self.live[id(frame)] = Activation(place := Place((), self.process), 0)
+        return place
+
     def after_fork(self) -> None:
         self.process = "forked"
         self.ledger.renumber(self.ledger.next_id())
@@ -197,8 +202,6 @@ class Recorder:
 
     def failed(self, error: Exception, where: Span | None = None) -> None:
         """A fault of the tracer's must not become the program's."""
-        if type(error) is RecursionError:
-            return
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         # A signal handler of the user's raises wherever the program happens to be.
         if os.environ.get("CODEDAG_DEBUG") or any(map(_is_handler, frames)):

@@ -4,6 +4,7 @@ import atexit
 import json
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -142,6 +143,8 @@ def _compile(source: bytes, path: str) -> CodeType:
 def _run(script: Script, wanted: Subscription, prepare: Callable[[], object] | None) -> None:
     pid, reason = os.getpid(), ""
     active = session.join(wanted)
+    root = sys._getframe()
+    active.recorder.start_at(root)
 
     def finish() -> None:
         active.save()
@@ -168,6 +171,7 @@ def _run(script: Script, wanted: Subscription, prepare: Callable[[], object] | N
             error.__traceback__ = _without_probes(error.__traceback__)
             raise
         finally:
+            active.recorder.live.pop(id(root), None)
             active.save()
 
 

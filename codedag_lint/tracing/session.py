@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter, thread_time, time
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from codedag_lint.tracing import guards, swapping, user_code
@@ -75,7 +74,7 @@ class Session:
         self.subscriptions: list[Subscription] = []
         self.recorder = recording.current = Recorder(process)
         self.recorder.sampler = first.sampler
-        self.loaders = Loaders(first.max_batches)
+        self.loaders = Loaders(first.max_batches, self.save)
         self._pid = os.getpid()
         self._begin_saving()
         guards.switch_all(True)
@@ -112,9 +111,12 @@ class Session:
             frame = frame.f_back
             running.add(frame.f_code.co_filename)
 
-        def wanted(function: FunctionType) -> bool:
-            filename, namespace = function.__code__.co_filename, function.__globals__
+        def wanted(filename: str, namespace: dict[str, Any]) -> bool:
             if not self._wants(filename, str(namespace.get("__name__"))):
+                return False
+            # Libraries generate code under such names too.
+            is_cell = "__name__" in namespace and user_code.is_user_namespace(namespace)
+            if filename.startswith("<") and filename != user_code.GENERATED and not is_cell:
                 return False
             # pytest has loaded every test module, and the others will not run now.
             is_test = swapping.PYTEST_MARK in namespace and not filename.endswith("conftest.py")

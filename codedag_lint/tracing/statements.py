@@ -3,7 +3,7 @@
 import ast
 import dis
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from types import CodeType
@@ -31,7 +31,10 @@ class Statement:
     """A simple statement, or the head of a compound one."""
 
     node: ast.stmt
-    guard: Guard = field(default_factory=Guard)
+
+    @cached_property
+    def guard(self) -> Guard:
+        return Guard()
 
     @cached_property
     def store(self) -> tuple[ast.expr, ast.expr] | None:
@@ -77,8 +80,10 @@ class Source:
         """Raises SyntaxError."""
         self._filename, self._lines = filename, lines
         self._tree = syntax.parse("".join(lines), filename)
+        #: By the id of the code.
+        self.tables: dict[int, Table] = {}
 
-    def table(self, code: CodeType) -> Table:
+    def add_table(self, code: CodeType) -> None:
         instructions = list(dis.get_instructions(code))
         rows = {row for _, _, row in code.co_lines()}
         table = Table(code, {}, {})
@@ -104,7 +109,7 @@ class Source:
             if current or previous:
                 table.steps[instruction.offset] = Step(current, work, previous)
             previous = current
-        return table
+        self.tables[id(code)] = table
 
     @cached_property
     def _statements(self) -> list[Statement]:

@@ -5,10 +5,12 @@ import gc
 import linecache
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import decode_source
+from itertools import chain
 from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,7 +18,7 @@ from weakref import WeakKeyDictionary
 from codedag_lint.tracing import probes, syntax
 from codedag_lint.tracing import recorder as recording
 from codedag_lint.tracing.guards import Function
-from codedag_lint.tracing.naming import python_function, unwrap
+from codedag_lint.tracing.naming import members_of, python_function, unwrap
 from codedag_lint.tracing.user_code import GENERATED
 from codedag_lint.tracing.weaving import Weaver
 
@@ -27,6 +29,8 @@ PYTEST_MARK = "@pytest_ar"
 
 #: Each probed code with its original, by the probed one's id. Both are kept, so ids stay theirs.
 _originals: dict[int, tuple[CodeType, CodeType]] = {}
+#: The references to each probed code while no function has it.
+_idle_holders: dict[int, int] = {}
 #: For each file and way of compiling it: its lines, and the probed code of each original.
 _files: dict[tuple[str, object], tuple[list[str], dict[CodeType, CodeType]]] = {}
 #: The very code object that each function had. It must not keep a closure's arrays alive.
@@ -50,14 +54,26 @@ def _signature(code: CodeType) -> object:
     return code.co_qualname, code.co_firstlineno, max(ends, default=None)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A tree's many nodes would start full collections, which are slow once torch is loaded."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _compile_pairs(
     filename: str, lines: list[str], parse: Callable[[], ast.Module], flags: int = 0
 ) -> dict[CodeType, CodeType]:
     weaver = Weaver(filename, lines)
-    with syntax.quietly():
+    with syntax.quietly(), _without_collections():
         tree = parse()
         plain = compile(tree, filename, "exec", flags, dont_inherit=True)
-        tree = ast.fix_missing_locations(weaver.visit(tree))
+        tree = weaver.visit(tree)
         probed = weaver.link(compile(tree, filename, "exec", flags, dont_inherit=True))
     originals = {_signature(code): code for code in _walk(plain)}
     pairs = {}
@@ -82,7 +98,12 @@ def _pairs(
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pairs = {}  # Probes nest deeper than the source does, and may pass a limit of Python's.
         known = _files[filename, way] = lines, pairs
+        _idle_holders.update((key, _holders(key)) for key in _originals.keys() - _idle_holders)
     return known[1]
+
+
+def _holders(key: int) -> int:
+    return sys.getrefcount(_originals[key][0])
 
 
 def _note(sentence: str) -> None:
@@ -151,14 +172,17 @@ def _functions() -> list[FunctionType]:
     return [each for each in gc.get_objects() if type(each) is FunctionType]
 
 
-def swap_in(wanted: Callable[[FunctionType], bool]) -> None:
-    """Probes the functions that are loaded already."""
-    functions = _functions()
-    for function in functions:
-        if "_torchdynamo_orig_callable" in function.__dict__:
-            hand_to_compiler(function.__dict__["_torchdynamo_orig_callable"])
+def swap_in(wanted: Callable[[str, dict[str, Any]], bool]) -> None:
+    """Probes the functions that are loaded already. `wanted` is given a file and its globals."""
+    by_file: defaultdict[str, list[FunctionType]] = defaultdict(list)
+    for function in _functions():
+        by_file[function.__code__.co_filename].append(function)
+    compiling = members_of(sys.modules.get("torch._dynamo.eval_frame")).get("__file__", "")
+    for function in by_file.get(compiling, ()):
+        hand_to_compiler(vars(function).get("_torchdynamo_orig_callable"))
     sources: dict[str, list[str]] = {}
-    for function in filter(wanted, functions):
+    chosen = (group for name, group in by_file.items() if wanted(name, group[0].__globals__))
+    for function in chain.from_iterable(chosen):
         code, filename = function.__code__, function.__code__.co_filename
         if id(code) in _originals or id(code) in _compiled:
             continue
@@ -170,8 +194,8 @@ def swap_in(wanted: Callable[[FunctionType], bool]) -> None:
         if probed := _probed(code, function.__globals__, sources[filename]):
             _swapped[function] = code
             function.__code__ = probed
-        elif not code.co_name.startswith("<"):
-            _note(f"{filename} has changed since it was loaded, so parts of it have no probes.")
+        elif not code.co_name.startswith("<") and not filename.startswith("<"):
+            _note(f"Parts of {filename} no longer match its text, so their work is not itemised.")
 
 
 def restore(function: FunctionType) -> None:
@@ -181,8 +205,12 @@ def restore(function: FunctionType) -> None:
 
 def swap_out() -> None:
     """Also reaches the closures and modules that were made meanwhile."""
-    for function in _functions():
+    for function in list(_swapped):
         restore(function)
+    # To search the heap is slow, and is needed only if something still holds probed code.
+    if any(_holders(key) != count for key, count in list(_idle_holders.items())):
+        for function in _functions():
+            restore(function)
     _swapped.clear()
     _compiled.clear()
 

@@ -45,9 +45,11 @@ def is_user_file(filename: str) -> bool:
     # Compiled extensions give their frames the relative names of their Cython sources.
     if filename.endswith((".pyx", ".pxd", ".pxi")):
         return False
+    if _INSTALLED.intersection(filename.replace("\\", "/").split("/")):
+        return False
     path = Path(os.path.realpath(filename))
     return not (
-        _INSTALLED.intersection((*path.parts, *Path(filename).parts))
+        _INSTALLED.intersection(path.parts)
         or any(map(path.is_relative_to, _library_folders()))
         or any(map(_is_ops_copy, path.parents[:3]))
     )

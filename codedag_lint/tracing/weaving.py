@@ -121,9 +121,11 @@ class Weaver:
         if body:
             at = _at(ast.Pass(), body[0])
             at.end_lineno, at.end_col_offset = at.lineno, at.col_offset
-            enter, leave = (ast.Expr(self._call(function, name, at)) for name in ("enter", "leave"))
+            enter, leave = (
+                _at(ast.Expr(self._call(function, name, at)), at) for name in ("enter", "leave")
+            )
             skipped = self._field(function, "skipped", at, store=True)
-            count = ast.AugAssign(skipped, ast.Add(), ast.Constant(1))
+            count = _at(ast.AugAssign(skipped, ast.Add(), _at(ast.Constant(1), at)), at)
             first = ast.If(self._field(function, "on", at), [enter], [count])
             last = ast.If(self._field(function, "open", at), [leave], [])
             # An interrupt just after `enter` must still reach `leave`.
@@ -131,7 +133,7 @@ class Weaver:
             if plain:
                 # Even reading each switch would double its time.
                 is_awake = self._field(function, "is_awake", at)
-                whole = _at(ast.If(is_awake, [whole], [_at(count, at), *plain]), at)
+                whole = _at(ast.If(is_awake, [whole], [count, *plain]), at)
             node.body[start:] = [whole]
         return node
 
@@ -172,15 +174,16 @@ class Weaver:
 
     def _around(self, node: Any, site: Site) -> Any:
         before: list[ast.stmt] = []
-        result: ast.expr = ast.Constant(None)
+        result: ast.expr = _at(ast.Constant(None), node)
         for index, (slot, _) in enumerate(syntax.operands_of(node)):
             value = slot.get()
+            number = _at(ast.Constant(index), value)
             if slot.field == "target":
                 result = _at(ast.Name(value.id, ast.Load()), value)
-                probe = self._call(site, "operand", value, result, ast.Constant(index))
+                probe = self._call(site, "operand", value, result, number)
                 before.append(_at(ast.Expr(probe), value))
             else:
-                slot.set(self._call(site, "operand", value, value, ast.Constant(index)))
+                slot.set(self._call(site, "operand", value, value, number))
         if isinstance(node, ast.stmt):
             return [*before, node, _at(ast.Expr(self._call(site, "done", node, result)), node)]
         call = self._call(site, "done", node, node)
