@@ -3,8 +3,6 @@
 Such a script is run once, as its launcher. Its children become the ranks.
 """
 
-import atexit
-import logging
 import multiprocessing.context
 import multiprocessing.popen_fork
 import multiprocessing.spawn
@@ -13,25 +11,19 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from multiprocessing.process import BaseProcess
-from typing import Any, NoReturn
+from typing import Any
 
 from codedag_lint.simulator import internals, life, rank
 from codedag_lint.simulator.flight import Flight
 from codedag_lint.simulator.job import Job
 from codedag_lint.simulator.messages import Launched, Reaped
+from codedag_lint.simulator.renewal import Renewal
 from codedag_lint.simulator.sites import is_users
 
 _SPAWN_MAIN = re.compile(r"spawn_main\(tracker_fd=(\d+), pipe_handle=(\d+)\)")
-
-
-def _loggers() -> Iterator[logging.Logger]:
-    yield logging.root
-    yield from (
-        each for each in logging.root.manager.loggerDict.values() if type(each) is logging.Logger
-    )
 
 
 class Spawning:
@@ -42,7 +34,10 @@ class Spawning:
         self._prelude = prelude
         self._ordinals = count()
         self._starting: int | None = None
-        self._handlers = {handler for logger in _loggers() for handler in logger.handlers}
+        self._helpers = count()
+        #: What this process was seeded with, if the script started it.
+        self._number: int | None = None
+        self._renewal = Renewal()
         #: The process that the host started, if this is or descends from a node's first.
         self.launcher: int | None = None
 
@@ -97,7 +92,7 @@ class Spawning:
         number: int | None = getattr(child, "_codedag_rank", None)
         if number is None:
             return False
-        flight = self._flight
+        flight, self._number = self._flight, number
         flight.link.connect(number)
         life.line_buffer()
         if number < self._job.cluster.ranks:
@@ -110,42 +105,18 @@ class Spawning:
 
     def _spawn(self, spawnv: Any, path: str, words: Sequence[Any], fds: Sequence[int]) -> Any:
         asked = _SPAWN_MAIN.search(" ".join(map(os.fsdecode, words)))
-        if not asked or self.launcher != os.getpid() or self._flight.link.has_called:
+        if not asked:
             return spawnv(path, words, fds)
-        number = self._flight.link.origin if self._starting is None else self._starting
-        if self._job.distinct_hash_seeds:
-            with rank.hash_seed(number):
-                code = f"{self._prelude(number)}\n{words[-2]}"
+        if self._job.distinct_hash_seeds and self._starting is not None:
+            with rank.hash_seed(self._starting):
+                code = f"{self._prelude(self._starting)}\n{words[-2]}"
                 return spawnv(path, [*words[:-2], code, words[-1]], fds)
+        # Any process but a rank gets a seed that no rank has.
+        parent = self._flight.link.origin if self._number is None else self._number
+        helper = hash((parent, next(self._helpers))) % (1 << 31)
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
-        return os.fork() or self._pass_for_new(number, int(asked[1]), int(asked[2]))
-
-    def _pass_for_new(self, number: int, tracker: int, pipe: int) -> NoReturn:
-        """A fork that forgets the user's modules, to import them again as a spawned child does."""
-        code = 1
-        try:
-            atexit._clear()
-            atexit.register(logging.shutdown)
-            self._forget()
-            rank.reseed(number)
-            sys.argv = ["-c", "--multiprocessing-fork"]
-            multiprocessing.spawn.spawn_main(pipe, tracker_fd=tracker)
-        except BaseException as error:
-            code = life.exit_code(error)
-        finally:
-            life.leave(None, code)
-
-    def _forget(self) -> None:
-        for name, module in list(sys.modules.items()):
-            filename = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(filename, str) and os.path.isabs(filename) and is_users(filename):
-                del sys.modules[name]
-        sys.modules["__main__"] = type(sys)("__main__")
-        for logger in _loggers():
-            logger.handlers = [
-                handler
-                for handler in logger.handlers
-                if handler in self._handlers or logger.name.startswith("torch")
-            ]
-        multiprocessing.set_start_method(None, force=True)
+        if pid := os.fork():
+            return pid
+        self._number, self._starting = helper if self._starting is None else self._starting, None
+        return self._renewal.run(self._number, int(asked[1]), int(asked[2]), fds)

@@ -16,7 +16,7 @@ def _bytes(value: str | bytes) -> bytes:
     return value.encode() if isinstance(value, str) else bytes(value)
 
 
-class TCPStore(dist.Store):
+class TCPStore(dist.Store):  # type: ignore[name-defined,misc]
     link: ClassVar[Link]
     #: C++ may hold a store that Python has let go of, and would then find no methods.
     _all: ClassVar[list["TCPStore"]] = []

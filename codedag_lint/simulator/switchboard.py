@@ -89,9 +89,9 @@ class Switchboard:
                     self.board.post(Posted(member, number, call, data))
             case messages.Wait():
                 member.waits.append((message, now))
-                call = member.open.get(message.number)
-                if call is not None:
-                    operation = _STORE if isinstance(call, str) else call.operation
+                awaited = member.open.get(message.number)
+                if awaited is not None:
+                    operation = _STORE if isinstance(awaited, str) else awaited.operation
                     self._awaited[member, message.number] = operation
                 elif member.last_call and member.last_call.site == message.site:
                     self._awaited[member, message.number] = member.last_call.operation

@@ -130,6 +130,30 @@ def test_loader_workers_are_no_ranks(on_ranks):
     assert on_ranks(body).names == ["mismatched-operation"]
 
 
+def test_a_spawned_worker_starts_afresh(simulate):
+    source = """
+        import scratch, torch, torch.distributed as dist, torch.multiprocessing as mp
+        MEAN = torch.zeros(1).cuda()
+        class Data(torch.utils.data.Dataset):
+            def __getitem__(self, index):
+                return torch.tensor([dist.is_initialized(), len(scratch.seen)])
+        def work(rank):
+            dist.init_process_group("gloo", rank=rank, world_size=2)
+            scratch.seen.append(rank)
+            (log := open(f"{rank}.log", "w")).write("once")
+            loader = torch.utils.data.DataLoader(Data(), sampler=[0], num_workers=1)
+            print([batch.tolist() for _ in range(2) for batch in loader])
+            log.close()
+        if __name__ == "__main__":
+            mp.spawn(work, nprocs=2)
+            open(f"{scratch.folder.name}/still there", "w").close()
+    """
+    scratch = "import tempfile\nseen, folder = [], tempfile.TemporaryDirectory(dir='.')"
+    result = simulate({"main.py": source, "scratch.py": scratch})
+    assert (result.findings, result.err) == ([], "[[[0, 0]], [[0, 0]]]\n" * 2)
+    assert Path("0.log").read_text() == "once"
+
+
 def test_a_rank_ends_as_an_interpreter_does(on_ranks):
     body = """
         import atexit

@@ -33,11 +33,10 @@ def premul_factor() -> Any:
     """The operator's own `ReduceOp` does not show its factor to Python, but the caller's does."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         for value in frame.f_locals.values():
-            op = (
-                getattr(value, "reduceOp", None) if type(value).__name__.endswith("ions") else value
-            )
-            if type(op) is dist.ReduceOp and op == dist.ReduceOp.PREMUL_SUM:
-                return op.__getstate__()[1]  # type: ignore[index]
+            is_options = type(value).__name__.endswith("Options")
+            op = getattr(value, "reduceOp", None) if is_options else value
+            if type(op) is _c10d.ReduceOp and op == _c10d.ReduceOp.PREMUL_SUM:
+                return op.__getstate__()[1]
     raise RuntimeError("The simulator cannot find the factor of this PREMUL_SUM.")
 
 
@@ -143,7 +142,7 @@ def _regrouping(flight: Flight) -> None:
             _c10d._world.group_count -= 1  # The excluded ranks do not count it either.
             dist.destroy_process_group(old)
             return shrunk
-        backend, rank = dist.get_backend(), left.index(old.rank())
+        backend, rank = dist.get_backend(), left.index(dist.get_rank())
         dist.destroy_process_group()
         dist.init_process_group(
             backend, store=TCPStore("localhost"), rank=rank, world_size=len(left)
@@ -154,12 +153,20 @@ def _regrouping(flight: Flight) -> None:
     replace("shrink_group", shrink_group)
 
 
+def forget() -> None:
+    """In a fork that stands for a new interpreter: there is no process group yet."""
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
 def install(flight: Flight) -> None:
     devices = dist.Backend.backend_capability["fake"]
     dist.Backend.register_backend("fake", _fake_backend, extended_api=True, devices=devices)
     _c10d._new_process_group_helper = _helper(flight, _c10d._new_process_group_helper)
     # TORCH_DISTRIBUTED_DEBUG=DETAIL would check each call through a real gloo group.
     _c10d._create_process_group_wrapper = lambda wrapped_pg, **_: wrapped_pg
+    # A torch without NCCL would warn that it has none.
+    _c10d._get_default_timeout = lambda _backend: _c10d.default_pg_timeout
     _regrouping(flight)
 
     TCPStore.link = flight.link

@@ -143,7 +143,7 @@ def _parts(name: str, values: Sequence[Any], named: Mapping[str, Any], call: Cal
 
 
 def _reduce_op(value: Any) -> str:
-    kinds = dist.ReduceOp.RedOpType.__members__
+    kinds: Any = dist.ReduceOp.RedOpType.__members__
     return next((name for name, kind in kinds.items() if int(kind) == value.op()), "UNKNOWN")
 
 
@@ -224,7 +224,7 @@ def _coalesce(flight: Flight) -> None:
 
 
 def install(flight: Flight) -> None:
-    library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
+    library: Any = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
     _libraries.append(library)
     for full_name in torch._C._dispatch_get_all_op_names():
         namespace, _, name = full_name.partition("::")
@@ -236,4 +236,4 @@ def install(flight: Flight) -> None:
             kernel = _kernel(flight, name, operator)
             library.impl(name, kernel, "BackendSelect", with_keyset=True)
     _coalesce(flight)
-    Handle._source_rank = Handle.source_rank  # type: ignore[method-assign]
+    Handle._source_rank = Handle.source_rank  # type: ignore[method-assign,assignment]
