@@ -7,7 +7,7 @@ from typing import Any
 
 from codedag_lint.catalog.finding import Finding, Fix, Place, Severity
 from codedag_lint.reporting.human import tallies
-from codedag_lint.reporting.report import Report, Spot
+from codedag_lint.reporting.report import Report, Spot, shown_path
 from codedag_lint.reporting.terminal import printable
 
 _COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.ADVICE: "notice"}
@@ -72,7 +72,7 @@ def as_github(report: Report) -> Iterator[str]:
         spot = report.spot(finding.place)
         fields: dict[str, object] = {
             "title": f"codedag-lint ({finding.code} {finding.name})",
-            "file": spot.filename,
+            "file": shown_path(finding.place.path, report.root),
         }
         if spot.cell is None:  # A cell's rows are not those of the file.
             fields |= {"line": spot.start.row, "endLine": spot.end.row}

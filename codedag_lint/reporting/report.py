@@ -1,7 +1,8 @@
 """The findings of a run, and how to name their places to a user."""
 
+import os
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -50,6 +51,12 @@ class Report:
         self.cwd = cwd
         self.document = lru_cache(maxsize=16)(documents)
         self._allows_unsafe = allows_unsafe
+
+    @cached_property
+    def root(self) -> Path:
+        """The repository's top folder, or else the current one. Services read paths from there."""
+        folders = (self.cwd, *self.cwd.parents)
+        return next((each for each in folders if os.path.exists(each / ".git")), self.cwd)
 
     def can_fix(self, finding: Finding) -> bool:
         """Whether `--fix` would, with the present settings."""

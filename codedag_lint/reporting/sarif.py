@@ -15,17 +15,24 @@ from codedag_lint.reporting.report import Report
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.ADVICE: "note"}
 _ROOT = "%SRCROOT%"
+#: A link from a page to another file of this project, which a viewer cannot follow.
+_LOCAL_LINK = re.compile(r"(?<!\S)\[([^][]+)\]\([\w./#-]+\)")
 
 
 def _message(text: str) -> dict[str, str]:
-    """Square brackets could make a link, and braces a placeholder."""
-    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\[\]]", r"\\\g<0>", text))}
+    """Braces could make a placeholder, and `layers[0](x)` a link.
+
+    Other brackets stay as they are: SARIF defines escapes only in a link, so viewers may show them.
+    """
+    if "](" in text:
+        text = re.sub(r"[\[\]\\]", r"\\\g<0>", text)
+    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", text)}
 
 
 def _artifact(report: Report, path: Path) -> dict[str, str]:
-    if not path.is_relative_to(report.cwd):
+    if not path.is_relative_to(report.root):
         return {"uri": path.as_uri()}
-    return {"uri": quote(os.fsencode(path.relative_to(report.cwd).as_posix())), "uriBaseId": _ROOT}
+    return {"uri": quote(os.fsencode(path.relative_to(report.root).as_posix())), "uriBaseId": _ROOT}
 
 
 def _region(start: Position, end: Position) -> dict[str, int]:
@@ -83,7 +90,7 @@ def _rule(rule: Rule) -> dict[str, Any]:
         "name": rule.name,
         "shortDescription": {"text": rule.summary},
         "fullDescription": {"text": rule.summary},
-        "help": {"text": rule.summary, "markdown": rule.page},
+        "help": {"text": rule.summary, "markdown": _LOCAL_LINK.sub(r"\1", rule.page)},
         "defaultConfiguration": {"level": _LEVELS[rule.severity], "enabled": not rule.opt_in},
     }
 
@@ -94,7 +101,7 @@ def as_sarif(report: Report) -> str:
     driver = {"name": "codedag-lint", "version": __version__, "rules": list(map(_rule, rules))}
     run = {
         "tool": {"driver": driver},
-        "originalUriBaseIds": {_ROOT: {"uri": report.cwd.as_uri().removesuffix("/") + "/"}},
+        "originalUriBaseIds": {_ROOT: {"uri": report.root.as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\n", "\r"],
         "results": [_result(report, finding, indexes) for finding in report.findings],

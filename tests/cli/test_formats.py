@@ -123,7 +123,24 @@ def test_sarif(project, tree, cli):
         "artifactLocation": {"uri": "z%20%C3%A9.py", "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": 1, "startColumn": 7, "endLine": 1, "endColumn": 8},
     }
-    assert r"'\['" in results[-1]["message"]["text"]
+    assert "'}}' does not match opening parenthesis '['" in results[-1]["message"]["text"]
+    assert not [rule["id"] for rule in rules if ".md)" in rule["help"]["markdown"]]
+
+
+def test_code_in_a_sarif_message_is_not_a_link(tree, cli):
+    tree({"a.py": "import torch.distributed as d\nif d.get_rank() == roots[0](1):\n  d.barrier()"})
+    (result,) = json.loads(cli("--output-format", "sarif").out)["runs"][0]["results"]
+    assert r"roots\[0\](1)" in result["message"]["text"]
+
+
+def test_services_get_paths_from_the_top_of_the_repository(project, tree, cli, monkeypatch):
+    tree({".git/HEAD": ""})
+    monkeypatch.chdir(project / "pkg")
+    assert ",file=pkg/c.py," in cli("--output-format", "github").out
+    (run,) = json.loads(cli(".", "../a.py", "--output-format", "sarif").out)["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert [place["artifactLocation"]["uri"] for place in places] == ["a.py", "pkg/c.py"]
+    assert run["originalUriBaseIds"]["%SRCROOT%"]["uri"] == f"{project.as_uri()}/"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names")
