@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-from codedag_lint.analysis.source import SourceFile
+from codedag_lint.analysis.source import LINE_END, SourceError, SourceFile
 from codedag_lint.catalog.finding import Finding
 from codedag_lint.catalog.rules import all_rules, rule
 from codedag_lint.linter.checking import Checker
@@ -38,28 +38,34 @@ def _message(finding: Finding) -> str:
 
 class Plugin:
     _opted_in: ClassVar[frozenset[str]] = frozenset()
-    _reads_stdin: ClassVar[bool] = False
     _obeys_noqa: ClassVar[bool] = True
 
     def __init__(self, tree: ast.Module, filename: str, lines: list[str]) -> None:
         self._tree = tree
         self._path = absolute(filename)
-        self._lines = lines
+        self._text = "".join(lines)
 
     @classmethod
     def parse_options(cls, options: argparse.Namespace) -> None:
         selected = {*(options.select or ()), *(options.extend_select or ())}
         cls._opted_in = frozenset(known.code for known in all_rules() if known.code in selected)
-        cls._reads_stdin = "-" in options.filenames
         cls._obeys_noqa = not options.disable_noqa
+        _shared.cache_clear()  # Through flake8's API, one process can make many runs.
+
+    def _is_known(self, checker: Checker) -> bool:
+        """Whether the checker has the text that flake8 read, which may be stdin or a newer one."""
+        try:
+            return LINE_END.sub("\n", checker.module(self._path).source.text) == self._text
+        except (SourceError, RecursionError):
+            return False
 
     def _findings(self) -> list[Finding]:
         checker, baselines = _shared(Path.cwd())
         path, resolver = self._path, checker.resolver
         if is_left_out(path, resolver):
             return []
-        if self._reads_stdin:
-            checker.use(SourceFile(path, "".join(self._lines), self._tree))
+        if not self._is_known(checker):
+            checker.use(SourceFile(path, self._text, self._tree))
         codes = resolver.for_file(path).codes_for(path, also=self._opted_in)
         found = checker.check(path, codes, noqa=self._obeys_noqa).findings
         new, _ = baselines.split(merged(found, {path}, resolver), checker.text)

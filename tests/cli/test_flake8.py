@@ -34,6 +34,16 @@ def test_stdin_stands_in_for_the_file(tree, resizing):
     assert flake8("--stdin-display-name=a.py", "-", stdin=resizing) == ["a.py:5:12:CDL101"]
 
 
+def test_each_run_through_the_api_sees_the_present_text(tree, resizing):
+    from flake8.api.legacy import get_style_guide
+
+    guide, counts = get_style_guide(select=["CDL"]), []
+    for text in ("", resizing):
+        tree({"a.py": text})
+        counts.append(len(guide.check_files(["a.py"]).get_statistics("CDL")))
+    assert counts == [0, 1]
+
+
 def test_the_config_and_its_baseline_hold(tree, cli, resizing):
     config = """
         [tool.codedag-lint]
