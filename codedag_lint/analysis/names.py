@@ -262,7 +262,8 @@ def submodule(symbol: Symbol, name: str, module: Module) -> Symbols:
 def member(symbol: Symbol, name: str, module: Module) -> Symbols:
     """The attribute `name` of a module or class. `module` is the one that asks."""
     if isinstance(symbol, External):
-        return (External(f"{symbol.name}.{name}"),)
+        full = f"{symbol.name}.{name}"
+        return (External(_STANDS_FOR.get(full, full)),)
     if isinstance(symbol, Package):
         opened = module.open(symbol.path) if symbol.path.suffix == ".py" else None
         return (opened and _exported(name, opened.scope)) or submodule(symbol, name, module)

@@ -11,10 +11,8 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceFile
 from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import marks
-from codedag_lint.analysis.tails.missing import Missing, missing_marks
+from codedag_lint.analysis.tails.missing import Missing
 from codedag_lint.analysis.tails.stale import Marked
-from codedag_lint.analysis.tails.steps import Step
-from codedag_lint.analysis.tails.survey import Tail
 from codedag_lint.catalog.finding import Edit, Position
 from codedag_lint.codemod.ops_import import _free_name, _imports_of_ops, insertion, statement
 
@@ -22,21 +20,7 @@ _NEEDS_PARENTHESES = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Tuple)
 _COMMENT = re.compile(r"#.*")
 
 
-def cut_edits(
-    tail: Tail, cut: Step | None, vendored: Path | None, device: str = ""
-) -> dict[Path, tuple[Edit, ...]]:
-    """For each file that lacks some of them, the marks for one of a tail's cuts.
-
-    Raises CannotRewrite.
-    """
-    scopes = [step.scope for run in tail.clear_runs for step in run.steps]
-    scopes += [function for run in tail.clear_runs for function, _ in run.accepted]
-    modules = dict.fromkeys(each.module for each in (*scopes, *(r.scope for r in tail.readers)))
-    lacking = (missing_marks(tail, module, cut) for module in modules)
-    return {each.module.path: tail_edits(each, vendored, device) for each in lacking if each.places}
-
-
-def tail_edits(missing: Missing, vendored: Path | None, device: str = "") -> tuple[Edit, ...]:
+def tail_edits(missing: Missing, vendored: Path | None) -> tuple[Edit, ...]:
     """Adds the marks that one file lacks. Raises CannotRewrite."""
     module = missing.module
     name, imports = _access(module, missing, vendored)
@@ -58,10 +42,8 @@ def tail_edits(missing: Missing, vendored: Path | None, device: str = "") -> tup
             text.decorate(function, f"{name}.tail.accepts({_written(parameters)})")
     for (call, _), staying in missing.loaders.items():
         text.replace(call.func, f"{name}.tail.DataLoader")
-        options = [f"to_device=[{_written(staying)}]"] * bool(staying)
-        options += [f'device="{device}"'] * bool(device)
-        if options:
-            text.last_in(call, ", ".join(options))
+        if staying:
+            text.last_in(call, f"to_device=[{_written(staying)}]")
     return (*imports, *text.edits())
 
 

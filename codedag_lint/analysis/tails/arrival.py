@@ -64,8 +64,11 @@ class _Proof:
         call = scope.parents[method]
         if not isinstance(call, ast.Call) or call.func is not method:
             return False
-        given = [*call.args[:1], *(each.value for each in call.keywords if each.arg == "device")]
-        sends = method.attr == "cuda" or (method.attr == "to" and any(map(_is_device, given)))
+        has_device = any(map(_is_device, call.args[:1]))
+        has_device |= any(
+            each.arg == "device" and not is_none(each.value) for each in call.keywords
+        )
+        sends = method.attr == "cuda" or (method.attr == "to" and has_device)
         self.has_sent |= sends
         return sends
 

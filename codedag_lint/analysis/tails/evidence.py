@@ -44,7 +44,7 @@ def _scales(step: Step) -> bool:
     if step.label.strip("._=") not in ("/", "*", "div", "mul", "numpy.divide"):
         return False
     others = [each for each in trees.children(step.node) if each is not step.image]
-    others = [each for each in others if not isinstance(each, ast.Attribute | ast.Call)]
+    others = [each for each in others if each is not getattr(step.node, "func", None)]
     is_product = step.label.strip("._=") in ("*", "mul")
     others = [each for each in others if isinstance(each, ast.BinOp) or not is_product]
     return any(getattr(n, "value", None) in _SCALES for each in others for n in ast.walk(each))

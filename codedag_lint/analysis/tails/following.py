@@ -12,9 +12,11 @@ from codedag_lint.analysis.scopes import Binding, How, Scope
 from codedag_lint.analysis.spots import MAX_KEYS, Keys, key_of
 from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.containers import field_key, is_fresh
-from codedag_lint.analysis.tails.obstacles import reason_for
+from codedag_lint.analysis.tails.obstacles import STORED, TYPE_TEST, reason_for
 from codedag_lint.analysis.tails.steps import Step, step_at
 from codedag_lint.analysis.trees import is_none
+
+_DISPLAYS = (ast.Tuple, ast.List, ast.Dict, ast.IfExp)
 
 
 class Obstacle(NamedTuple):
@@ -41,7 +43,9 @@ class Run:
         """Adds all but the exits, which are another function's."""
         self.steps += [step for step in other.steps if step not in self.steps]
         self.accepted |= other.accepted
-        self.obstacle = self.obstacle or other.obstacle
+        # A test of the type stops a tail too, but says less of why.
+        if self.obstacle is None or (other.obstacle and self.obstacle.reason == TYPE_TEST):
+            self.obstacle = other.obstacle
         self.ending = self.ending or other.ending
 
     @property
@@ -80,7 +84,7 @@ class Follower:
         return self._run
 
     def _stop(self, node: ast.AST, reason: str) -> None:
-        self._run.obstacle = self._run.obstacle or Obstacle(node, self._scope, reason)
+        self._run.absorb(Run(obstacle=Obstacle(node, self._scope, reason)))
 
     def _next(self, node: ast.AST, keys: Keys) -> bool:
         self._pending.append((node, keys))
@@ -92,6 +96,9 @@ class Follower:
         parent = scope.parents[node]
         # A container may not get a second name: finishing its images replaces it with a copy.
         may_alias = bool(keys) and isinstance(node, ast.Name | ast.Subscript | ast.Attribute)
+        if may_alias:
+            outer = (each for each in scope.ancestors(node) if not isinstance(each, _DISPLAYS))
+            may_alias = not isinstance(next(outer), ast.Return)
         match parent:
             case ast.Expr():
                 return True
@@ -208,9 +215,7 @@ class Follower:
     def _variable(self, binding: Binding, keys: Keys) -> None:
         scope, name = self._scope, binding.name
         if scope.owner(name) is not scope:
-            self._stop(
-                binding.node, "is stored where other code can reach it, which is a side effect"
-            )
+            self._stop(binding.node, STORED)
         elif name in scope.captured:
             self._stop(scope.captured[name][0][0], "is seen by a nested scope")
         elif peek := _peek_at_locals(scope):

@@ -10,7 +10,7 @@ from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.arrival import is_sent_to_device
 from codedag_lint.analysis.tails.following import Run
-from codedag_lint.analysis.tails.steps import Step
+from codedag_lint.analysis.tails.steps import WARPS, Step
 from codedag_lint.analysis.tails.survey import Reader, Tail
 
 _Site = tuple[ast.Call, Scope]
@@ -55,6 +55,9 @@ def missing_marks(tail: Tail, module: Module, cut: Step | None = None) -> Missin
 
 
 def _is_marked_early(run: Run) -> bool:
+    """A warp counts as such: it becomes a step only by a fix that follows the tail's."""
+    if run.steps[0].label in WARPS:
+        return True
     return any(map(_is_begun, takewhile(lambda step: not step.widens, run.steps)))
 
 

@@ -11,7 +11,8 @@ _REDUCING = ("mean", "std", "var", "sum", "min", "max", "amin", "amax", "any", "
 _STORING = ("append", "add", "put", "extend", "insert", "setdefault", "update")
 _WRITING = ("print", "imwrite", "save", "imsave", "save_image", "imshow", "write", "dump", "tofile")
 _SHAPE = "gives a result whose shape depends on its values"
-_STORED = "is stored where other code can reach it, which is a side effect"
+STORED = "is stored where other code can reach it, which is a side effect"
+TYPE_TEST = "goes to code that depends on its type"
 
 
 def reason_for(node: ast.AST, scope: Scope, *, is_image: bool) -> str:
@@ -22,9 +23,9 @@ def reason_for(node: ast.AST, scope: Scope, *, is_image: bool) -> str:
         parent = outer if isinstance(outer, ast.Call) else parent
     match parent:
         case ast.Assign([ast.Attribute() | ast.Subscript(), *_]):
-            return _STORED
+            return STORED
         case ast.Call(function):
-            return _call(function, scope)
+            return reason_for_call(function, scope)
         case ast.Subscript(_, _, ast.Store()) if is_image:
             return "is changed in part, which only its own values can show"
         case ast.Subscript(_, index) if is_image:
@@ -38,16 +39,24 @@ def reason_for(node: ast.AST, scope: Scope, *, is_image: bool) -> str:
     return "is used in a way that cannot be proved to be a step of a tail"
 
 
-def _call(function: ast.expr, scope: Scope) -> str:
-    short = last_name(function)
+def label(function: ast.expr, scope: Scope) -> str:
+    """What is called, in backticks."""
+    if isinstance(function, ast.Attribute) and last_name(function.value) == "self":
+        return f"`self.{function.attr}`"
     library = names.dotted(function, scope).removeprefix("builtins.").removeprefix(f"{names.OPS}.")
-    label = f"`{library or short}`" if short else "a function"
+    return f"`{library or last_name(function)}`" if last_name(function) else "a function"
+
+
+def reason_for_call(function: ast.expr, scope: Scope) -> str:
+    short, callee = last_name(function), label(function, scope)
+    if short in ("isinstance", "is_tensor", "type"):
+        return TYPE_TEST
     if short in _SELECTING:
-        return f"goes to {label}, which {_SHAPE}"
+        return f"goes to {callee}, and so {_SHAPE}"
     if short in _REDUCING:
-        return f"goes to {label}, which needs all of its values"
+        return f"goes to {callee}, which needs all of its values"
     if short in _WRITING:
-        return f"goes to {label}, which has a side effect"
-    if short in _STORING and not library:
-        return _STORED
-    return f"goes to {label}, which is not known to treat each value by itself"
+        return f"goes to {callee}, which has a side effect"
+    if short in _STORING and not names.dotted(function, scope):
+        return STORED
+    return f"goes to {callee}, which is not known to treat each value by itself"

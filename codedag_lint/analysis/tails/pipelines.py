@@ -7,10 +7,7 @@ from codedag_lint.analysis import names
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.guards import guards
 from codedag_lint.analysis.objects import Callee, Instance, Items, Supplied, Value, Values
-from codedag_lint.analysis.scopes import Scope
-from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.steps import Step, transform_step
-from codedag_lint.analysis.trees import last_name
 
 _HOMES = ("torchvision.transforms.", f"{names.OPS}.torchvision.transforms.")
 
@@ -58,11 +55,3 @@ def step_of(value: Value, where: Supplied) -> Step | None:
         scope = frame.scope
         node = next(each for each in scope.ancestors(argument) if isinstance(each, ast.expr))
     return transform_step(name, node, scope)
-
-
-def label(node: ast.expr, scope: Scope) -> str:
-    """What is called, or made, in backticks."""
-    function = marks.callee(node, scope) if isinstance(node, ast.Call) else node
-    if isinstance(function, ast.Attribute) and last_name(function.value) == "self":
-        return f"`self.{function.attr}`"
-    return f"`{last_name(function)}`" if last_name(function) else "a function"

@@ -13,6 +13,7 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import evidence, marks, pipelines
 from codedag_lint.analysis.tails.following import Follower, Obstacle, Run
+from codedag_lint.analysis.tails.obstacles import label, reason_for_call
 from codedag_lint.analysis.tails.steps import Role, Step, step_at
 
 _MAX_DEPTH = 5
@@ -63,7 +64,7 @@ class Runs:
         for local, run in self._candidates(frame):
             conversion = run.conversion
             if blocked := after.get(local.node):
-                if conversion or evidence.makes_tensor(run):
+                if evidence.makes_tensor(run):
                     blocked.ending = blocked.ending or local
                 continue
             if conversion and conversion.node in covered:
@@ -182,15 +183,17 @@ class Runs:
     ) -> Run:
         """What those of the values that can take the image do with it."""
         runs = [self._taken(value, given, slot, keys, where) for value in values]
-        label = pipelines.label(where.node, where.frame.scope)
-        reason = f"goes to {label}, which is not known to treat each value by itself"
         whole = Run()
         for run in (each for each in runs if each and not each.obstacle and each.exits):
             whole.absorb(run)
             whole.exits |= run.exits
         if not whole.exits:
             obstacles = (each.obstacle for each in runs if each and each.obstacle)
-            whole.obstacle = next(obstacles, Obstacle(where.node, where.frame.scope, reason))
+            node, scope = where.node, where.frame.scope
+            function = marks.callee(node, scope) if isinstance(node, ast.Call) else node
+            whole.obstacle = next(
+                obstacles, Obstacle(node, scope, reason_for_call(function, scope))
+            )
         return whole
 
     def _taken(
@@ -232,5 +235,5 @@ def _is_plain_call(value: Value, function: Scope) -> bool:
 
 
 def _call_step(call: ast.Call, scope: Scope, exits: set[Keys]) -> Step:
-    label = pipelines.label(call, scope).strip("`")
-    return Step(call, scope, label, Role.CALL, None, frozenset(exits) or marks.WHOLE)
+    name = label(marks.callee(call, scope), scope).strip("`")
+    return Step(call, scope, name, Role.CALL, None, frozenset(exits) or marks.WHOLE)

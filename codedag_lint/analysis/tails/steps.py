@@ -7,6 +7,7 @@ from typing import NamedTuple
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arrays.sizes import is_number
 from codedag_lint.analysis.flow import definitions
+from codedag_lint.analysis.members import is_own_attribute
 from codedag_lint.analysis.memo import remembered
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys, key_of
@@ -21,7 +22,7 @@ def _listed(**words: str) -> frozenset[str]:
 KNOWN = _listed(
     method="astype clip copy round float double half long int byte bool to type contiguous clone "
     "numpy add sub mul div clamp add_ sub_ mul_ div_ clamp_ transpose swapaxes permute flip "
-    "unsqueeze __getitem__",
+    "unsqueeze",
     numpy="array asarray ascontiguousarray copy float32 float64 clip add subtract multiply divide "
     "true_divide minimum maximum rint round transpose swapaxes moveaxis flip fliplr flipud rot90 "
     "expand_dims",
@@ -31,6 +32,8 @@ KNOWN = _listed(
     "to_tensor pil_to_tensor to_image Normalize ConvertImageDtype ToDtype ToPureTensor ToTensor "
     "PILToTensor ToImage",
 )
+#: Their kernels are approximate, so they are steps only where the call says that it may be.
+WARPS = ("cv2.warpAffine", "cv2.warpPerspective")
 _TAKE_A_TYPE = _listed(
     method="astype to type",
     numpy="array asarray ascontiguousarray",
@@ -169,6 +172,8 @@ def _call(call: ast.Call, scope: Scope) -> Step | None:
         if not is_method or name not in KNOWN or names.meanings(function, scope):
             return None
         assert isinstance(function, ast.Attribute)
+        if is_own_attribute(function, scope.host):
+            return None
         return _named(call, scope, name, function.value, call.args)
     if not call.args or isinstance(call.args[0], ast.Starred):
         return None
@@ -181,6 +186,8 @@ def _call(call: ast.Call, scope: Scope) -> Step | None:
     if owner.startswith("torchvision.transforms") and owner.endswith(".functional"):
         owner = "torchvision"
     name = f"{'method' if owner == 'ndarray' else owner}.{short}"
+    if name in WARPS and any(each.arg == "approximate" for each in call.keywords):
+        return Step(call, scope, name, Role.AUGMENTING, call.args[0], marks.WHOLE)
     reorders = any(last_name(each).endswith(_REORDERINGS) for each in call.args[1:])
     if name not in KNOWN or (short == "cvtColor" and not reorders):
         return None

@@ -97,9 +97,10 @@ def _tails(module_scope: Scope) -> list[Tail]:
     for each in [module, *(_with_loaders(module) if is_used_elsewhere else ())]:
         for fetch, reader in _read(each.scope):
             _merge(found, fetch).readers.append(reader)
+    reached = {step.scope for tail in found.values() for run in tail.runs for step in run.steps}
     for cls in classes:
-        if not any(each in found for each in cls.children):
-            for fetch in _unread(cls):
+        for fetch in _unread(cls) if not any(each in found for each in cls.children) else ():
+            if fetch.scope not in reached:
                 _merge(found, fetch)
     return [tail for tail in found.values() if tail.runs]
 
@@ -134,7 +135,10 @@ def _with_loaders(module: Module) -> list[Module]:
 def _read(module_scope: Scope) -> list[tuple[Fetch, Reader]]:
     module, found = module_scope.module, []
     for scope in module.scopes if "DataLoader" in module.source.text else ():
-        for call in sorted(loader_calls(scope), key=trees.start):
+        named = (
+            call for call in scope.nodes(ast.Call) if trees.last_name(call.func) == "DataLoader"
+        )
+        for call in sorted({*loader_calls(scope), *named}, key=trees.start):
             for loader in loaders(call, scope, Evaluator(call_sites)):
                 for fetch in fetches(loader.values("dataset"), loader.evaluator):
                     found.append((fetch, _reader(loader, fetch)))

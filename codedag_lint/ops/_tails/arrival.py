@@ -11,12 +11,11 @@ from .._attempt import guarded
 from .._reasons import Declined, require
 from . import samples
 from .columns import Packed
-from .finishing import SOURCE, Route, Unfinished, is_check_due, same, warn
+from .finishing import HOST, SOURCE, Route, Unfinished, same, warn
 from .samples import Path
 
 #: Under `auto`, a smaller image costs less to finish at once than to defer.
 _SMALLEST = 1 << 15
-_HOST = torch.device("cpu")
 
 
 def route_for(setting: str, staying: tuple[Path, ...]) -> Route:
@@ -46,14 +45,12 @@ def _chosen(setting: str) -> torch.device:
 class Arrival:
     def __init__(self, device: torch.device, staying: tuple[Path, ...], pins: bool) -> None:
         self._device, self._staying, self._pins = device, staying, pins
-        self._batches = 0
         #: Why the device is no longer used.
         self._refusal: str | None = None
 
     def finished(self, data: Any) -> Any:
         if type(data) is not Unfinished:
             return data
-        self._batches += 1
         batch = data.batch
         for path, packed in data.parts.items():
             batch = samples.placed(batch, path, self._column(packed, path in self._staying))
@@ -69,13 +66,12 @@ class Arrival:
                 self._refusal = declined.reason
                 problem = f"a batch could not be finished on {self._device} ({declined.reason})"
                 warn(problem, "the CPU will do that")
-        result = packed.finished(_HOST) if result is None else result
-        return result.pin_memory() if self._pins and result.device == _HOST else result
+        result = packed.finished(HOST) if result is None else result
+        return result.pin_memory() if self._pins and result.device == HOST else result
 
     def _on_device(self, packed: Packed, stays: bool) -> torch.Tensor:
         result = packed.finished(self._device)
         result = result if stays else result.cpu()
-        if is_check_due(self._batches):
-            # The worker has compared the same code, on the CPU, with the user's own.
-            require(same(result[:1].cpu(), packed.finished(_HOST, 1)), _reasons.MISMATCH)
+        for index, expected, tolerance in packed.references:
+            require(same(result[index].cpu(), expected, tolerance), _reasons.MISMATCH)
         return result

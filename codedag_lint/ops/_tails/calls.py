@@ -9,15 +9,15 @@ from typing import Any
 
 import torch
 
-from .. import _dispatch
+from .. import _dispatch, _kept
 from .._originals import _unpatched, has_hooks, is_own
 from . import permits, samples
 from .deferred import take
 from .samples import Path
-from .steps import KINDS, Step
+from .steps import KINDS, WARPS, Step
 
 _OPS = __name__.rpartition("._tails.")[0]
-_FLAGS = ("keep", "exact", "approximate")
+_FLAGS = ("keep", "device", "exact", "approximate")
 _HOMES = {
     "numpy": ("numpy",),
     "torch": ("torch",),
@@ -39,9 +39,17 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return transform(function, args[0])
     elif args and (known := _library_function(function)):
         name, original = known
-        if original is not function:
-            kwargs = {key: value for key, value in kwargs.items() if key not in _FLAGS}
-        return take(Step(name, KINDS[name], original, args[1:], kwargs), args[0])
+        plain = kwargs
+        if function is _dispatch._functions.get(name):
+            plain = {key: value for key, value in kwargs.items() if key not in _FLAGS}
+        if name in KINDS:
+            return take(Step(name, KINDS[name], original, args[1:], plain), args[0])
+        if permits.fetch.takes_mixes and kwargs.get("approximate") and not kwargs.get("exact"):
+            from .warping import warp
+
+            args = tuple(_kept.to_host(samples.finished(each)) for each in args)
+            if (warped := warp(original, args, plain)) is not None:
+                return warped
     elif entrance := user_function(function):
         return _enter(entrance[0], (*entrance[1], *args), kwargs)
     return function(*map(samples.finished, args), **samples.finished(kwargs))
@@ -86,7 +94,7 @@ def _looked_up(function: Any) -> tuple[str, Any] | None:
     short = getattr(function, "__name__", "")
     for library, homes in _HOMES.items():
         name = f"{library}.{short}"
-        for home in homes if name in KINDS else ():
+        for home in homes if name in KINDS or name in WARPS else ():
             found = getattr(sys.modules.get(home), short, None)
             original = _unpatched(found)
             is_meant = function is found or function is _dispatch._functions.get(name)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .. import _process
 from .._array import _CONSTANT_BYTES, constant
+from . import memory, mixes
 from .images import Image
 from .probes import Layout
 
@@ -19,16 +20,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _TURNS = ("rows_reversed", "columns_reversed", "transposed")
-#: A table can be viewed in a buffer only at a multiple of its element's size.
+#: An array can be viewed in a buffer only at a multiple of its element's size.
 _ALIGNMENT = 8
-
-
-def _empty(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
-    """In a worker it is made in shared memory, as `default_collate` does, to save a copy."""
-    if not _process.in_loader_worker():
-        return torch.empty(shape, dtype=dtype, device="cpu")
-    storage = torch.UntypedStorage._new_shared(math.prod(shape) * dtype.itemsize)  # type: ignore[no-untyped-call]
-    return torch.empty(0, dtype=dtype, device="cpu").set_(storage).view(shape)
 
 
 def can_stack(images: list[Image]) -> bool:
@@ -42,9 +35,9 @@ def can_stack(images: list[Image]) -> bool:
     return all(min(array.strides) >= 0 for array in arrays)
 
 
-def stacked(images: list[Image]) -> torch.Tensor:
+def stacked(images: list[Image], pool: memory.Pool) -> torch.Tensor:
     first = images[0]
-    batch = _empty((len(images), *first.shape), torch.from_numpy(first.tables).dtype)
+    batch = pool.empty((len(images), *first.shape), first.tables.dtype)
     for image, result in zip(images, batch.numpy(), strict=True):
         image.write(result)
     return batch
@@ -54,89 +47,123 @@ def can_pack(images: list[Image]) -> bool:
     return len({(i.planes.shape, i.layout.channels, i.layout.interleaved) for i in images}) == 1
 
 
+class Span(NamedTuple):
+    """An array in a buffer of bytes."""
+
+    start: int
+    end: int
+    dtype: torch.dtype
+
+    def within(self, buffer: torch.Tensor) -> torch.Tensor:
+        return buffer.view(-1)[self.start : self.end].view(self.dtype)
+
+
+class Group(NamedTuple):
+    """The samples that take one kind of step at the same point."""
+
+    kind: tuple[str, ...]
+    #: None stands for all of them.
+    members: Span | None
+    parameters: Span
+
+
+class _Extras:
+    """What follows the pixels in a buffer."""
+
+    def __init__(self, start: int) -> None:
+        self._start, self.content = start, bytearray()
+
+    def add(self, array: NDArray[Any]) -> Span:
+        dtype = torch.from_numpy(array).dtype
+        if not array.size:
+            return Span(0, 0, dtype)
+        self.content += bytes(-(self._start + len(self.content)) % _ALIGNMENT) + array.tobytes()
+        end = self._start + len(self.content)
+        return Span(end - array.nbytes, end, dtype)
+
+
+def _groups(images: list[Image], extras: _Extras) -> Iterator[Group]:
+    drawn = [[(mix.kind, mix.parameters) for mix in image.mixes] for image in images]
+    stages = [
+        {index: steps[stage] for index, steps in enumerate(drawn) if stage < len(steps)}
+        for stage in range(max(map(len, drawn)))
+    ]
+    stages += [
+        {index: ((turn,), ()) for index, each in enumerate(images) if getattr(each.layout, turn)}
+        for turn in _TURNS
+    ]
+    for stage in stages:
+        for kind in dict.fromkeys(kind for kind, _ in stage.values()):
+            chosen = {index: values for index, (own, values) in stage.items() if own == kind}
+            members = (
+                None if len(chosen) == len(images) else extras.add(np.array(list(chosen), "i8"))
+            )
+            yield Group(kind, members, extras.add(np.array(list(chosen.values()), np.float32)))
+
+
 @dataclass(frozen=True)
 class Packed:
     """What a device needs to finish a column, in one tensor of uint8."""
 
-    #: The pixels. Then, if the samples differ in them, each one's tables and each one's turns.
+    #: The pixels, and then all that differs from sample to sample.
     buffer: torch.Tensor
-    #: The samples, channels, rows and columns of the pixels, whose channels may be last in memory.
+    #: The samples, channels, rows and columns of the pixels.
     extent: tuple[int, ...]
-    channels_last: bool
-    #: Those of the first sample.
-    tables: NDArray[Any]
+    groups: tuple[Group, ...]
+    #: Those that the samples share, or where each one's own are.
+    tables: NDArray[Any] | Span
+    #: That of the first sample.
     layout: Layout
     #: That of the finished batch.
     shape: tuple[int, ...]
+    #: For the self-check: samples by the user's own steps, each with the error that is allowed.
+    references: tuple[tuple[int, torch.Tensor, float], ...] = ()
 
     @classmethod
     def of(cls, images: list[Image]) -> Packed:
         first = images[0]
         extent = (len(images), *first.planes.shape)
-        channels_last = first.planes.strides[0] < first.planes.strides[2]
-        traits = [(each.tables.tobytes(), each.layout) for each in images]
-        if traits.count(traits[0]) == len(images) and first.tables.nbytes <= _CONSTANT_BYTES:
-            order = (0, 2, 3, 1) if channels_last else (0, 1, 2, 3)
-            buffer = _empty(tuple(extent[axis] for axis in order), torch.uint8)
-        else:
-            turns = bytes(getattr(each.layout, name) for name in _TURNS for each in images)
-            extra = b"".join([*(tables for tables, _ in traits), turns])
-            buffer = _empty((_aligned(math.prod(extent)) + len(extra),), torch.uint8)
-            buffer.numpy()[-len(extra) :] = np.frombuffer(extra, np.uint8)
-        shape = (len(images), *first.shape)
-        packed = cls(buffer, extent, channels_last, first.tables, first.layout, shape)
-        for image, planes in zip(images, packed._planes(buffer).numpy(), strict=True):
+        size = math.prod(extent)
+        extras = _Extras(size)
+        groups = tuple(_groups(images, extras))
+        is_shared = len({each.tables.tobytes() for each in images}) == 1
+        tables: NDArray[Any] | Span = first.tables
+        if not is_shared or first.tables.nbytes > _CONSTANT_BYTES:
+            tables = extras.add(
+                np.stack([each.tables for each in images[: 1 if is_shared else None]])
+            )
+        buffer = memory.empty(
+            (size + len(extras.content),) if extras.content else extent, torch.uint8
+        )
+        flat = buffer.numpy().reshape(-1)
+        flat[size:] = np.frombuffer(extras.content, np.uint8)
+        for image, planes in zip(images, flat[:size].reshape(extent), strict=True):
             planes[...] = image.planes
-        return packed
+        return cls(buffer, extent, groups, tables, first.layout, (len(images), *first.shape))
 
     def pin_memory(self) -> Packed:
         return replace(self, buffer=self.buffer.pin_memory())
 
-    def _planes(self, buffer: torch.Tensor) -> torch.Tensor:
-        count, channels, rows, columns = self.extent
-        pixels = buffer.view(-1)[: math.prod(self.extent)]
-        if self.channels_last:
-            return pixels.view(count, rows, columns, channels).permute(0, 3, 1, 2)
-        return pixels.view(self.extent)
-
-    def finished(self, device: torch.device, count: int | None = None) -> torch.Tensor:
-        """The batch on the device, or its first `count` samples. Nothing is calculated there."""
+    def finished(self, device: torch.device) -> torch.Tensor:
+        """The batch on the device. Its values are looked up there, so no rounding can differ."""
         buffer = _uploaded(self.buffer, device)
-        planes, layout = self._planes(buffer)[:count], self.layout
-        if layout.channels != tuple(range(planes.shape[1])):
-            planes = torch.stack([planes[:, channel] for channel in layout.channels], 1)
-        if buffer.ndim > 1:
-            tables = constant(self.tables, device)
-            for name in _TURNS:
-                planes = _turned(planes, name) if getattr(layout, name) else planes
-        else:
-            flags = len(_TURNS) * self.extent[0]
-            extra = buffer[_aligned(math.prod(self.extent)) : -flags]
-            tables = extra.view(torch.from_numpy(self.tables).dtype)
-            known = self.buffer[-flags:].view(len(_TURNS), -1).tolist()
-            for name, wanted, on_host in zip(
-                _TURNS, buffer[-flags:].view(3, -1), known, strict=True
-            ):
-                if all(on_host):
-                    planes = _turned(planes, name)
-                elif any(on_host):
-                    chosen = wanted[:count].bool().view(-1, 1, 1, 1)
-                    planes = torch.where(chosen, _turned(planes, name), planes)
-        rows = planes.shape[1] * (1 if buffer.ndim > 1 else len(planes))
-        starts = torch.arange(0, 256 * rows, 256, dtype=torch.int32, device=device)
+        planes = buffer.view(-1)[: math.prod(self.extent)].view(self.extent)
+        for kind, members, span in self.groups:
+            parameters = buffer.new_empty(0) if span.start == span.end else span.within(buffer)
+            if members is None:
+                planes = mixes.run(kind, planes, parameters)
+            else:
+                index = members.within(buffer)
+                changed = mixes.run(kind, planes.index_select(0, index), parameters)
+                planes = planes.index_copy(0, index, changed)
+        if self.layout.channels != tuple(range(planes.shape[1])):
+            planes = torch.stack([planes[:, channel] for channel in self.layout.channels], 1)
+        own = self.tables
+        tables = own.within(buffer) if isinstance(own, Span) else constant(own, device).view(-1)
+        starts = torch.arange(0, len(tables), 256, dtype=torch.int32, device=device)
         index = planes + starts.view(-1, planes.shape[1], 1, 1)
-        index = index.permute(0, 2, 3, 1) if layout.interleaved else index
-        return tables.view(-1).index_select(0, index.reshape(-1)).view(-1, *self.shape[1:])
-
-
-def _aligned(size: int) -> int:
-    return -(-size // _ALIGNMENT) * _ALIGNMENT
-
-
-def _turned(planes: torch.Tensor, turn: str) -> torch.Tensor:
-    if turn == "transposed":
-        return planes.transpose(2, 3)
-    return planes.flip(2 if turn == "rows_reversed" else 3)
+        index = index.permute(0, 2, 3, 1) if self.layout.interleaved else index
+        return tables.index_select(0, index.reshape(-1)).view(self.shape)
 
 
 @cache

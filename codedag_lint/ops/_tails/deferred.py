@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from .. import _forms, _kept
-from . import permits, probes, samples
+from . import memory, permits, probes, samples
+from .mixes import Mix
+from .probes import Traits
 from .programs import Program, empty_program
 from .steps import KINDS, Kind, Step
 
@@ -28,17 +30,25 @@ _PILLOW_MODES = ("L", "RGB", "RGBA")
 class Tape:
     """A source and the steps taken from it. Replayed together, results alias as they would have."""
 
-    __slots__ = ("program", "source", "values")
+    __slots__ = ("mixes", "program", "source", "values")
 
     def __init__(self, source: NDArray[Any], program: Program) -> None:
-        #: Until a step has made a copy, this is the user's array, and may still change.
+        #: The user's array, which may still change, or from the first step that copies, a snapshot.
         self.source = source
+        #: What happens to a snapshot before the program.
+        self.mixes: tuple[Mix, ...] = ()
         self.program = program
         self.values: list[Any] | None = None
 
     def replay(self) -> list[Any]:
-        """The steps may write to a view of the source, so one that is ours is copied."""
-        return self.program.run(self.source if self.program.is_view else self.source.copy("K"))
+        if self.program.is_view:
+            return self.program.run(self.source)
+        source = probes.blank(self.program.traits, self.source.shape)
+        source[...] = self.mixed_on_host()
+        return self.program.run(source)
+
+    def mixed_on_host(self) -> NDArray[Any]:
+        return reduce(lambda array, mix: mix.on_host(array), self.mixes, self.source)
 
 
 class Deferred(samples.Pending):
@@ -62,7 +72,7 @@ class Deferred(samples.Pending):
         if program is None:
             return None
         if tape.program.is_view and not program.is_view:
-            return Deferred(Tape(tape.source.copy("K"), program))
+            return Deferred(Tape(memory.snapshot(tape.source), program))
         tape.program = program
         return Deferred(tape)
 
@@ -178,9 +188,22 @@ def begin(image: Any) -> Any:
         # A probe cannot be made with negative strides, but it can be reversed as the image was.
         index = tuple(slice(None, None, -1 if stride < 0 else 1) for stride in array.strides)
         array, first = array[index], Step("reversal", Kind.LAYOUT, operator.getitem, (index,))
-    deferred = Deferred(Tape(array, empty_program(array)))
+    deferred = Deferred(Tape(array, empty_program(Traits.of(array))))
     noted = deferred._noted(first) if first else deferred
     return image if noted is None else noted
+
+
+def mixed(image: NDArray[Any], mix: Mix) -> Deferred | None:
+    """A stand-in for the new array that a mix makes of an image."""
+    if not _is_worthwhile(image.size):
+        return None
+    copying = Step("method.copy", Kind.VALUES, _method("copy"))
+    program = empty_program(Traits.of_new(image.shape)).after(0, copying)
+    if program is None:
+        return None
+    tape = Tape(memory.snapshot(image), program)
+    tape.mixes = (mix,)
+    return Deferred(tape)
 
 
 def as_tensor(array: NDArray[Any], form: type[torch.Tensor]) -> torch.Tensor:
@@ -196,13 +219,13 @@ def _from_pillow(image: Any, step: Step) -> Deferred | None:
         return None
     if not _is_worthwhile(image.width * image.height * len(image.mode)):
         return None
-    image.load()  # An error in decoding is the caller's, and NumPy would hide some.
-    array = np.asarray(image)
-    if not probes.is_image(array):
+    if min(image.size) <= probes.MAX_CHANNELS:
         return None
+    array = memory.pillow_snapshot(image)
     from PIL.Image import fromarray
 
-    program = empty_program(array).after(0, Step(probes.TO_PILLOW, Kind.VALUES, fromarray))
+    traits = Traits.of_new(array.shape)
+    program = empty_program(traits).after(0, Step(probes.TO_PILLOW, Kind.VALUES, fromarray))
     return None if program is None else Deferred(Tape(array, program))._noted(step)
 
 

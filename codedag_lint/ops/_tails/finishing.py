@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,10 +19,13 @@ from . import columns, probes, samples
 from .columns import Packed
 from .deferred import Deferred
 from .images import Image
+from .memory import Pool
 from .samples import Path
 
 #: The key under which batches are counted.
 SOURCE = "tail.DataLoader"
+HOST = torch.device("cpu")
+_REST = 16
 
 
 class Route(NamedTuple):
@@ -52,24 +55,21 @@ class Unfinished:
         return Unfinished(pin_memory(self.batch), parts)  # type: ignore[no-untyped-call]
 
 
-def is_check_due(batches: int) -> bool:
-    return _selfcheck.enabled and batches & (batches - 1) == 0
-
-
-def same(actual: Any, expected: Any) -> bool:
+def same(actual: Any, expected: Any, tolerance: float = 0) -> bool:
     if type(actual) is not type(expected):
         return False
     ours, theirs = probes.as_array(actual), probes.as_array(expected)
-    traits = [
-        (
-            each.dtype,
-            each.shape,
-            [s for s, n in zip(each.strides, each.shape, strict=True) if n > 1],
-        )
-        for each in (ours, theirs)
-    ]
+    if _layout(ours) != _layout(theirs):
+        return False
+    if tolerance:
+        return bool(np.abs(ours.astype(np.float64) - theirs).max() <= tolerance)
     bits = f"u{ours.itemsize}"
-    return traits[0] == traits[1] and np.array_equal(ours.view(bits), theirs.view(bits))
+    return np.array_equal(ours.view(bits), theirs.view(bits))
+
+
+def _layout(array: Any) -> tuple[Any, ...]:
+    strides = (stride for stride, n in zip(array.strides, array.shape, strict=True) if n > 1)
+    return array.dtype, array.shape, *strides
 
 
 def warn(problem: str, consequence: str) -> None:
@@ -92,8 +92,15 @@ class Finisher:
         self.route = route
         #: After a mismatch or a failure, nothing is deferred any more.
         self.has_failed = False
-        self._batches = 0
+        self.intact: dict[int, tuple[Any, bool]] = {}
+        self._pool = Pool()
+        self._batches = self._idle_batches = 0
         self._checked: set[tuple[Any, ...]] = set()
+
+    @property
+    def is_resting(self) -> bool:
+        """Where nothing is deferred, as with small images, only a batch now and then tries."""
+        return self.has_failed or (self._idle_batches > 1 and self._idle_batches % _REST != 0)
 
     def __call__(self, fetched: list[Any]) -> Any:
         found: defaultdict[Path, list[Deferred]] = defaultdict(list)
@@ -104,7 +111,10 @@ class Finisher:
 
         for sample in fetched:
             samples.replaced(sample, note)
+        self.intact.clear()
+        self._idle_batches = 0 if found else self._idle_batches + 1
         if not found:
+            _stats.count(SOURCE, _reasons.MISMATCH if self.has_failed else _reasons.NOT_DEFERRED)
             return self._collate(fetched)
         self._batches += 1
         try:
@@ -160,7 +170,8 @@ class Finisher:
 
     def _to_check(self, images: list[Image]) -> set[int]:
         """The last sample of batches 1, 2, 4..., and the first that takes each way of the tail."""
-        chosen = {len(images) - 1} if images and is_check_due(self._batches) else set()
+        is_due = _selfcheck.enabled and self._batches & (self._batches - 1) == 0
+        chosen = {len(images) - 1} if images and is_due else set()
         for index, image in enumerate(images if _selfcheck.enabled else ()):
             if (way := image.way) not in self._checked:
                 self._checked.add(way)
@@ -169,21 +180,24 @@ class Finisher:
 
     def _column(self, images: list[Image], path: Path) -> Any:
         device, sent = self.route.device, self.route.sent
-        result: Any
+        references = tuple(
+            (index, default_collate([images[index].reference()])[0], images[index].tolerance)
+            for index in self._to_check(images)
+        )
         if device is None or not (sent is None or path in sent) or not columns.can_pack(images):
-            result = columns.stacked(images)
+            result = columns.stacked(images, self._pool)
+        elif not self.route.is_accelerated:
+            result = Packed.of(images).finished(device)
         else:
-            result = Packed.of(images)
-            result = result if self.route.is_accelerated else result.finished(device)
-        for index in self._to_check(images):
-            if type(result) is Packed:
-                actual = Packed.of(images[index : index + 1]).finished(torch.device("cpu"))
-            else:
-                actual = result[index : index + 1]
-            _require_same(actual, default_collate([images[index].reference()]))
+            # If the device fails, the main process relies on the same code on the CPU.
+            for index, expected, tolerance in references:
+                _require_same(Packed.of([images[index]]).finished(HOST)[0], expected, tolerance)
+            return replace(Packed.of(images), references=references)
+        for index, expected, tolerance in references:
+            _require_same(result[index], expected, tolerance)
         return result
 
 
-def _require_same(actual: Any, expected: Any) -> None:
-    if not same(actual, expected):
+def _require_same(actual: Any, expected: Any, tolerance: float = 0) -> None:
+    if not same(actual, expected, tolerance):
         raise _Mismatch

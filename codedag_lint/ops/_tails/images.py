@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .._originals import is_own
-from . import probes
+from . import memory, probes
 from .deferred import Deferred, as_tensor
+from .mixes import WARP, Mix
 from .probes import Layout
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 class Image(NamedTuple):
     deferred: Deferred
-    #: The source, with its channels first.
+    #: The source, with its channels first and before any mixes.
     planes: NDArray[Any]
     tables: NDArray[Any]
     layout: Layout
@@ -42,9 +41,21 @@ class Image(NamedTuple):
         return self.deferred._levels
 
     @property
+    def mixes(self) -> tuple[Mix, ...]:
+        return self.deferred._tape.mixes
+
+    @property
+    def tolerance(self) -> float:
+        """How far a grey level's error in a warp can move the result."""
+        if not any(mix.kind[0] == WARP for mix in self.mixes):
+            return 0
+        return float(np.abs(np.diff(self.tables.astype(np.float64))).max())
+
+    @property
     def way(self) -> tuple[Any, ...]:
         """What tells one way through a tail from another."""
-        return *(step.name for _, step in self.deferred._tape.program.entries), self.layout
+        names = (step.name for _, step in self.deferred._tape.program.entries)
+        return *names, self.layout, frozenset(mix.kind for mix in self.mixes)
 
     def reference(self) -> Any:
         """The result by the user's own steps."""
@@ -53,8 +64,11 @@ class Image(NamedTuple):
     def write(self, result: NDArray[Any]) -> None:
         """Fills an array of the result's shape and type."""
         layout, targets = self.layout, probes.planes_of(result, self.layout)
-        for table, channel, target in zip(self.tables, layout.channels, targets, strict=True):
-            _look_up(table, layout.arranged(self.planes[channel]), target)
+        source = probes.source_planes(self.deferred._tape.mixed_on_host())
+        planes = [layout.arranged(source[channel]) for channel in layout.channels]
+        if not memory.look_up_interleaved(self.tables, planes, targets.transpose(1, 2, 0)):
+            for table, plane, target in zip(self.tables, planes, targets, strict=True):
+                memory.look_up(table, plane, target)
 
     def alone(self) -> Any:
         """The result for one sample, of the type and with the strides that its steps give."""
@@ -72,15 +86,3 @@ class Image(NamedTuple):
         sizes = zip((probes.ROWS, probes.COLUMNS), self.planes.shape[1:], strict=True)
         spanned = [(probed, real) for probed, real in sizes if stride % probed == 0]
         return stride // math.prod(p for p, _ in spanned) * math.prod(r for _, r in spanned)
-
-
-def _look_up(table: NDArray[Any], levels: NDArray[Any], target: NDArray[Any]) -> None:
-    # OpenCV needs no array of wide indices, and takes a third less time than NumPy.
-    function = getattr(sys.modules.get("cv2"), "LUT", None)
-    suits = table.dtype in (np.float32, np.float64) and target.flags.c_contiguous
-    if suits and function is not None and is_own(function, "cv2.LUT"):
-        function(np.ascontiguousarray(levels), table, target)
-    elif target.flags.c_contiguous:
-        table.take(levels, out=target, mode="clip")
-    else:
-        target[...] = table.take(levels, mode="clip")

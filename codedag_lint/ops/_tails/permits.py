@@ -20,6 +20,10 @@ class _Fetch(threading.local):
     smallest: int | None = None
     #: The batch will go to an accelerator in one piece, so single calls should not.
     keeps_to_host = False
+    #: A device will finish the batch, and can take steps that the host would gain nothing by.
+    takes_mixes = False
+    #: Whether each transform, by its identity, is the library's own. It is asked once for a batch.
+    intact: dict[int, tuple[Any, bool]] | None = None
 
 
 fetch = _Fetch()

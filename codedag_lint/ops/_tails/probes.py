@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import torch
 
-from .steps import MAX_CHANNELS, Kind, Step
+from .steps import MAX_CHANNELS as MAX_CHANNELS
+from .steps import Kind, Step
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -137,12 +138,21 @@ class Traits(NamedTuple):
         is_dense = source.transpose(order).flags.c_contiguous
         return cls(len(source_planes(source)), source.shape[-1] <= MAX_CHANNELS, order, is_dense)
 
+    @classmethod
+    def of_new(cls, shape: tuple[int, ...]) -> Traits:
+        """Those of an image as OpenCV and Pillow make it."""
+        return cls((*shape, 1)[2], len(shape) == 3, tuple(range(len(shape))), is_dense=True)
+
+
+def blank(traits: Traits, shape: tuple[int, ...]) -> NDArray[Any]:
+    margin = 0 if traits.is_dense else 1
+    memory = np.empty([shape[axis] + margin for axis in traits.order], np.uint8)
+    return memory.transpose(np.argsort(traits.order))[tuple(map(slice, shape))]
+
 
 def probe_of(traits: Traits) -> Probe:
     levels, positions = _blanks(len(traits.order), traits.channels, traits.channels_last)
-    margin = 0 if traits.is_dense else 1
-    memory = np.empty([levels.shape[axis] + margin for axis in traits.order], np.uint8)
-    like = memory.transpose(np.argsort(traits.order))[tuple(map(slice, levels.shape))]
+    like = blank(traits, levels.shape)
     like[...] = levels
     return Probe(like, positions)
 

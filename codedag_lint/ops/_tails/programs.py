@@ -34,7 +34,7 @@ class Program:
     def __init__(
         self, traits: Traits, entries: tuple[tuple[int, Step], ...], seen: tuple[Probe, ...]
     ) -> None:
-        self._traits = traits
+        self.traits = traits
         #: Each step, with the number of the value that it takes.
         self.entries = entries
         self.probes = seen
@@ -56,13 +56,13 @@ class Program:
             return None
         entries = (*self.entries, (number, step.frozen()))
         # Other programs hold the same probes, so a step that writes gets new ones.
-        seen = [probes.probe_of(self._traits)] if step.may_write else list(self.probes)
+        seen = [probes.probe_of(self.traits)] if step.may_write else list(self.probes)
         try:
             for taken, each in entries[len(seen) - 1 :]:
                 seen.append(seen[taken].after(each))
         except Exception:
             return None  # If the image fails too, it does so at once, on the user's line.
-        return Program(self._traits, entries, tuple(seen))
+        return Program(self.traits, entries, tuple(seen))
 
     def run(self, source: NDArray[Any]) -> list[Any]:
         """Every value, by the user's own steps."""
@@ -79,8 +79,7 @@ class Program:
         return self._outcomes[number]
 
 
-def empty_program(source: NDArray[Any]) -> Program:
-    traits = Traits.of(source)
+def empty_program(traits: Traits) -> Program:
     key = traits, torch.get_default_dtype()
     program = _remembered.get(key)
     if program is None:

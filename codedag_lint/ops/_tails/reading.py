@@ -78,13 +78,14 @@ def _items(dataset: Any, indices: Any) -> Any:
 
 def _fetching(finisher: Finisher, function: Callable[..., Any], *args: Any) -> Any:
     fetch, route = permits.fetch, finisher.route
-    before = fetch.smallest, fetch.keeps_to_host
+    before = fetch.smallest, fetch.keeps_to_host, fetch.takes_mixes, fetch.intact
     fetch.smallest = None if finisher.has_failed else route.smallest
-    fetch.keeps_to_host = route.is_accelerated
+    fetch.keeps_to_host, fetch.takes_mixes = route.is_accelerated, route.device is not None
+    fetch.intact = finisher.intact
     try:
         return function(*args)
     finally:
-        fetch.smallest, fetch.keeps_to_host = before
+        fetch.smallest, fetch.keeps_to_host, fetch.takes_mixes, fetch.intact = before
 
 
 class Reader:
@@ -92,6 +93,9 @@ class Reader:
         self.dataset, self._finisher = dataset, finisher
 
     def __getitems__(self, indices: Any) -> Any:
+        if self._finisher.is_resting:
+            many = getattr(self.dataset, "__getitems__", None)
+            return many(indices) if many else [self.dataset[index] for index in indices]
         return _fetching(self._finisher, _items, self.dataset, indices)
 
     def __iter__(self) -> Iterator[Any]:
@@ -101,7 +105,8 @@ class Reader:
                 for each in self.dataset.datasets
             ]
             view: Any = _View(self.dataset, datasets=members)
-            return iter(ChainDataset.__iter__(view))  # type: ignore[no-untyped-call]
+            chained: Iterator[Any] = ChainDataset.__iter__(view)
+            return chained
         return _Reading(iter(self.dataset), self._finisher)
 
 

@@ -55,6 +55,8 @@ KINDS = {
         torchvision="to_tensor pil_to_tensor to_image ToTensor PILToTensor ToImage",
     ),
 }
+#: These can only begin a tail, on a device, and where the call allows an approximate result.
+WARPS = ("cv2.warpAffine", "cv2.warpPerspective")
 _BGR2RGB, _GRAY2BGR = 4, 8
 _BY_VALUE = (bool, int, str, type(None), type(...), torch.dtype, torch.memory_format)
 _PLAIN = (*_BY_VALUE, float, type, np.dtype, np.number)

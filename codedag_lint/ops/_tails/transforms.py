@@ -8,10 +8,11 @@ import torch
 from torchvision import transforms as v1  # type: ignore[import-untyped]
 from torchvision.transforms import v2  # type: ignore[import-untyped]
 
+from .. import _forms
 from .._originals import has_hooks, is_intact
 from ..torchvision import _compose_v1, _compose_v2
-from . import calls, permits, samples
-from .deferred import Deferred, take
+from . import calls, jitter, permits, samples
+from .deferred import Deferred, begin, take
 from .steps import KINDS, Kind, Step
 
 _FLIPS = {
@@ -29,6 +30,8 @@ def transform(function: Any, image: Any) -> Any:
         return _pipeline(function, image)
     if _is_lambda(function):
         return calls.call(function.lambd, image)
+    if kind in _FLIPS and issubclass(type(image), torch.Tensor) and _is_step(function):
+        image = begin(image)
     if not _is_step(function) or (kind in _FLIPS and type(image) is not Deferred):
         return function(samples.finished(image))
     if kind not in _FLIPS:
@@ -46,20 +49,29 @@ def _whole(function: Any, image: Any) -> Any:
     return function(samples.finished(image))
 
 
+def _is_intact(function: Any) -> bool:
+    known = permits.fetch.intact
+    if known is None:
+        return is_intact(function)
+    if id(function) not in known:
+        known[id(function)] = function, is_intact(function)  # Held, so that its identity lasts.
+    return known[id(function)][1]
+
+
 def _is_pipeline(function: Any) -> bool:
     if type(function) in _OURS:
         return not has_hooks(function) and "forward" not in vars(function)
-    return type(function) in (v1.Compose, v2.Compose) and is_intact(function)
+    return type(function) in (v1.Compose, v2.Compose) and _is_intact(function)
 
 
 def _is_lambda(function: Any) -> bool:
-    return type(function) is v1.Lambda and is_intact(function)
+    return type(function) is v1.Lambda and _is_intact(function)
 
 
 def _is_step(function: Any) -> bool:
     kind = type(function)
     is_known = kind in _FLIPS or f"torchvision.{kind.__name__}" in KINDS
-    return is_known and kind.__module__.startswith("torchvision.") and is_intact(function)
+    return is_known and kind.__module__.startswith("torchvision.") and _is_intact(function)
 
 
 def _takes_deferred(function: Any) -> bool:
@@ -84,10 +96,38 @@ def _pipeline(pipeline: Any, image: Any) -> Any:
         cut -= 1
     if cut and _may_begin(members[cut - 1]):
         cut -= 1
-    if cut:
+    start, end = _jitter_span(members, cut) if permits.fetch.takes_mixes else (cut, cut)
+    if start:
         head = object.__new__(type(pipeline))
-        vars(head).update(vars(pipeline), transforms=members[:cut])
+        vars(head).update(vars(pipeline), transforms=members[:start])
         image = _whole(head, image)
-    for member in members[cut:]:
+    if start < end and _forms.is_pillow(image) and image.mode == "RGB":
+        image, start = _jittered(image, members[start:end], members[end]), end + 1
+    for member in members[start:]:
         image = calls.call(member, image)
     return image
+
+
+def _jitter_span(members: list[Any], cut: int) -> tuple[int, int]:
+    """The jitter and the flips just before the transform that makes a tensor of the image."""
+    end = next((i for i in range(cut, len(members)) if type(members[i]) not in _FLIPS), None)
+    if (
+        end is None
+        or KINDS.get(f"torchvision.{type(members[end]).__name__}") is not Kind.CHANNELS_FIRST
+    ):
+        return cut, cut
+    start = end
+    while start and _is_step(members[end]) and jitter.is_jitter(members[start - 1]):
+        start -= 1
+    return (start, end) if start <= cut else (cut, cut)
+
+
+def _jittered(image: Any, transforms: list[Any], conversion: Any) -> Any:
+    draws = jitter.Draws(image)
+    for each in transforms:
+        draws.through(each)
+    result = transform(conversion, image)
+    if type(result) is not Deferred:
+        return conversion(draws.applied(image))
+    result._tape.mixes = draws.mixes()
+    return result

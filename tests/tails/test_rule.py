@@ -1,0 +1,254 @@
+"""What `batchable-tail` reports, refuses and writes."""
+
+import textwrap
+
+import pytest
+
+from tests.tails.harness import PRELUDE
+from tests.tails.programs import LOADER, PLAIN
+
+ONLY = ("--select", "CDL107")
+
+
+def program(body, loader="DataLoader(Data(), batch_size=4)"):
+    method = textwrap.indent(textwrap.dedent(body).strip(), " " * 8)
+    return f"{PRELUDE}class Data(Base):\n    def __getitem__(self, index):\n{method}\n\n{loader}\n"
+
+
+@pytest.fixture
+def fixed(lint, tmp_path):
+    def run(source):
+        assert lint(source, *ONLY, "--fix") == []
+        return (tmp_path / "main.py").read_bytes().decode()
+
+    return run
+
+
+def test_it_shows_the_path_the_cut_and_the_bytes(lint):
+    (finding,) = lint(
+        program("return cv2.resize(photo(index), (64, 32)).astype('float32') / 255"), *ONLY
+    )
+    assert "1 byte a value instead of 4 (at least 18,432 bytes less" in finding["message"]
+    assert [each["message"] for each in finding["related"]] == [
+        "This loader reads `Data`",
+        "Each sample comes from `Data.__getitem__`",
+        "The cut falls before `.astype`",
+    ]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return torch.tensor(self.rows[index]).float(), self.labels[index] / 10",
+        "return photo(index), np.array(self.boxes[index], np.float32) / 640",
+        "return torch.from_numpy(photo(index)).permute(2, 0, 1)",
+        "print((photo(index) / 255).mean())\nreturn index",
+        "return cv2.flip(photo(index), 1)",
+        "return np.zeros((9, 9, 3)) / 255",
+    ],
+)
+def test_no_tail(body, lint):
+    assert lint(program(body), *ONLY) == []
+
+
+@pytest.mark.parametrize(
+    ("use", "reason"),
+    [
+        ("self.cache[index] = image", "side effect"),
+        ("self.seen.append(image)", "side effect"),
+        ("cv2.imwrite('last.png', image)", "side effect"),
+        ("global last\nlast = image", "side effect"),
+        ("sample = self.samples[index]\nsample['image'] = image", "side effect"),
+        ("image = image[image > 0]", "shape depends on its values"),
+        ("image = image - image.mean()", "needs all of its values"),
+        ("image = image[:index]", "is cropped"),
+        ("image[:9] = 0", "is changed in part"),
+        ("image = cv2.GaussianBlur(image, (3, 3), 0)", "`cv2.GaussianBlur`"),
+        ("image = self.other.adjust(image)", "`adjust`"),
+        ("image = self.gain * image", "a calculation"),
+        ("if torch.is_tensor(image):\n    index = 0", "depends on its type"),
+        ("show = lambda: image", "nested scope"),
+        ("sample = {'a': image}\nself.other.fill(sample)", "`fill`"),
+    ],
+)
+def test_an_obstacle_is_named(use, reason, lint, cli):
+    source = program(f"image = photo(index).astype(np.float32) / 255\n{use}\nreturn image")
+    (finding,) = lint(source, *ONLY)
+    assert finding["fix"] is None
+    assert reason in cli("main.py", "--no-cache", *ONLY).out.partition("no fix:")[2]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (("DataLoader(Data(), batch_size=4", "print(Data()"), "no `DataLoader` is seen"),
+        (("batch_size=4", "batch_size=None"), "makes no batches"),
+        (
+            ("def loader(", "class DataLoader(torch.utils.data.DataLoader): ...\ndef loader("),
+            "plain call",
+        ),
+        (("    def __getitem__", "    @remember\n    def __getitem__"), "decorator `remember`"),
+    ],
+)
+def test_a_tail_that_no_loader_of_ours_would_reach(change, reason, lint, cli):
+    source = PRELUDE.replace("DataLoader, ", "") if "plain" in reason else PRELUDE
+    (finding,) = lint((source + PLAIN + LOADER).replace(*change), *ONLY)
+    assert finding["fix"] is None
+    assert reason in cli("main.py", "--no-cache", *ONLY).out
+
+
+def test_a_tail_of_floats_is_reported_where_it_makes_the_tensor(marked):
+    marked("CDL107", {
+        "images.py": """
+            import cv2, numpy as np, torch
+            def decode(path, floats=False):
+                image = cv2.imread(path)
+                if floats:
+                    image = image.astype(np.float32) / 255.
+                return image
+            def as_tensor(image):
+                return torch.from_numpy(image.transpose(2, 0, 1)).float()
+        """,
+        "data.py": """
+            from torch.utils import data
+            from images import decode, as_tensor
+            class Crops(data.Dataset):
+                def __getitem__(self, index):
+                    image = decode(index, floats=True)[:64, :64]
+                    return {"image": as_tensor(image)}  # !
+        """,
+    })  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("loop", "keys"),
+    [
+        ("for batch in loader: use(batch['a'].to(device), batch['b'])", '"a"'),
+        (
+            "for i, b in enumerate(tqdm(loader)): use(b['a'].cuda(), b['b'].to(device=d))",
+            '"a", "b"',
+        ),
+        (
+            "def run(data):\n for b in data: x = b['b']; use(len(x), x.to('cuda'))\nrun(loader)",
+            '"b"',
+        ),
+        ("for batch in loader: use(batch['a'].to(dtype), batch['b'].to(torch.half))", ""),
+        ("for batch in loader: use(batch['a'].to(device), batch['a'].numpy())", ""),
+        ("for batch in loader: use(batch['a'].to(device), batch)", ""),
+        ("for batch in loader: use(batch['a'].to(device))\nplot(next(iter(loader)))", ""),
+        ("for batch in loader: use(batch['a'].to(device))\naccelerator.prepare(loader)", ""),
+        ("for b in loader:\n x = b['a']\n if gpu: x = x.cuda()\n use(x)", ""),
+    ],
+)
+def test_what_may_arrive_on_the_device(loop, keys, fixed):
+    body = "return {'a': photo(index) / 255, 'b': photo(0) / 255}"
+    text = fixed(program(body, f"from tqdm import tqdm\nloader = DataLoader(Data(), 4)\n{loop}"))
+    assert f"ops.tail.DataLoader(Data(), 4{keys and f', to_device=[{keys}]'})" in text
+
+
+def test_nothing_arrives_on_the_device_through_a_collate_of_the_users(fixed):
+    loop = "for x in DataLoader(Data(), collate_fn=pad): x.cuda()"
+    assert "to_device" not in fixed(program("return photo(index) / 255", loop))
+
+
+def test_layout_and_line_ends_are_kept(fixed):
+    loop = "for x in torch.utils.data.DataLoader(\n    (Data()),  # (all)\n):\n    x.cuda()"
+    text = fixed(program("return(photo(index))/255", loop).replace("\n", "\r\n"))
+    assert "return(ops.tail.defer(photo(index)))/255\r\n" in text
+    assert "ops.tail.DataLoader(\r\n    (Data()), to_device=[()],  # (all)\r\n):" in text
+    assert "\n" not in text.replace("\r\n", "")
+
+
+@pytest.mark.parametrize("order", [sorted, lambda names: sorted(names, reverse=True)])
+def test_each_file_takes_its_own_part(order, tree, cli, reported):
+    files = {
+        "steps.py": """
+            import cv2, numpy as np
+            class Flip:
+                def __call__(self, image):
+                    return cv2.flip(image, 1) if np.random.rand() < 0.5 else image
+            def scale(image):
+                return image.astype(np.float32) / 255
+        """,
+        "data.py": """
+            import torch
+            from steps import Flip, scale
+            class Photos(torch.utils.data.Dataset):
+                flip = Flip()
+                def __getitem__(self, index):
+                    return torch.from_numpy(scale(self.flip(self.images[index])))
+        """,
+        "loading.py": """
+            from torch.utils.data import DataLoader
+            def batches(dataset):
+                return DataLoader(dataset, batch_size=8)
+        """,
+        "train.py": """
+            import data, loading
+            for images in loading.batches(data.Photos()):
+                images.cuda()
+        """,
+    }
+    root = tree({"pyproject.toml": "", **files})
+    for name in order(files):
+        cli("--fix", *ONLY, name)
+    assert reported(*ONLY) == []
+    text = "".join((root / name).read_text() for name in files)
+    for mark in (
+        "step(cv2.flip)",
+        'accepts("image")\ndef scale',
+        "step(self.flip)",
+        "to_device=[()]",
+    ):
+        assert mark in text
+
+
+@pytest.mark.parametrize(
+    ("edit", "gone"),
+    [
+        (("        return ops", "        self.last = image\n        return ops"), "ops.tail.defer"),
+        (("images.cuda()", "images.numpy()"), "to_device"),
+    ],
+)
+def test_an_edit_that_breaks_the_proof_is_an_error(edit, gone, fixed, lint, tmp_path):
+    text = fixed(PRELUDE + PLAIN + "for images, _ in DataLoader(Data()): images.cuda()\n")
+    findings = lint(text.replace(*edit), *ONLY)
+    assert [each["severity"] for each in findings].count("error") == 1
+    assert all(each["severity"] == "advice" for each in lint({}, *ONLY, "--fix"))
+    assert gone in text
+    assert gone not in (tmp_path / "main.py").read_text()
+
+
+def test_a_step_that_is_added_later_gets_its_mark(fixed):
+    text = fixed(PRELUDE + PLAIN + LOADER).replace("(image - MEAN) / STD", "cv2.flip(image, 0)")
+    assert "ops.tail.step(cv2.flip)(image, 0)" in fixed(text)
+
+
+def test_other_rules_see_through_the_marks(fixed, lint):
+    text = fixed(f"""{PRELUDE}
+def scale(image):
+    torch.ones(1).cuda()
+    return image / 255
+
+class Data(Base):
+    def __getitem__(self, index):
+        return scale(photo(index))
+
+data = Data()
+loader = DataLoader(data, num_workers=2, sampler=torch.utils.data.DistributedSampler(data))
+for epoch in range(9):
+    for batch in loader:
+        model(batch).backward()
+""")
+    assert "ops.tail.step(scale)" in text
+    assert {each["code"] for each in lint(text, "--select", "CDL103,CDL217")} == {
+        "CDL103",
+        "CDL217",
+    }
+
+
+def test_a_noqa_leaves_the_steps_to_the_other_rules(lint, tmp_path):
+    lint(PRELUDE + PLAIN.replace("/ 255", "/ 255  # noqa: CDL107") + LOADER, "--fix")
+    text = (tmp_path / "main.py").read_text()
+    assert "ops.operator.truediv" in text
+    assert "ops.tail" not in text
