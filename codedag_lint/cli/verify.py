@@ -14,10 +14,11 @@ from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.migration.resolving import Resolved
 from codedag_lint.tracing.scripts import Script
-from codedag_lint.verify import repair
+from codedag_lint.verify import repair, tails
 from codedag_lint.verify.difference import Tolerance
 from codedag_lint.verify.errors import VerifyError
 from codedag_lint.verify.events import Kind, Site
+from codedag_lint.verify.job import Devices
 from codedag_lint.verify.observing import recorded
 from codedag_lint.verify.report import Report, shown
 from codedag_lint.verify.stand_ins import accelerators, stand_ins
@@ -26,19 +27,25 @@ _DEFAULT_MAX_DISK = 1024
 _MIB = 1 << 20
 
 
-def _devices(resolved: Resolved | None) -> tuple[str, dict[str, str], list[str]]:
-    """The migrated run's `CODEDAG_DEVICE`, the stand-ins, and the devices that need one."""
+def _devices(resolved: Resolved | None) -> tuple[Devices, list[str]]:
+    """With them, those that are asked for and need a stand-in."""
     present = accelerators()
     chosen = os.environ.get("CODEDAG_DEVICE", "").strip().lower()
     if chosen == "off":  # Both runs would be golden ones.
         chosen = ""
-    if resolved is None and chosen in ("", "auto"):
+    is_named = chosen not in ("", "auto")
+    if resolved is None and not is_named:
         chosen = present[0].partition(":")[0] if present else "cpu"
     contexts = [c for each in (resolved.placements if resolved else ()) for c in each.contexts]
     asked = {chosen} if chosen else {device for each in contexts for device in each.devices}
     table = stand_ins(asked, present)
     absent = sorted(name for name in asked if name in table or name.partition(":")[0] in table)
-    return "cpu" if chosen in absent else chosen, table, absent
+    return Devices("cpu" if chosen in absent else chosen, is_named, table, not resolved), absent
+
+
+def _first_edit(resolved: Resolved) -> Site | None:
+    edits = ((each.filename, edit.row) for each in resolved.transforms for edit in each.edits)
+    return next((Site(Kind.TAIL, tails.NAME, *line) for line in edits), None)
 
 
 def _repair(args: argparse.Namespace, script: Script, sites: list[Site], report: Report) -> None:
@@ -69,7 +76,8 @@ def run(args: argparse.Namespace) -> int:
     from codedag_lint.verify.verifying import Request, verify
 
     resolved = None if args.plan is None else resolved_plan(args, script)
-    device, table, absent = _devices(resolved)
+    devices, absent = _devices(resolved)
+    resolved = resolved or Resolved()
     max_disk = args.max_disk or _DEFAULT_MAX_DISK
 
     def log(message: str) -> None:
@@ -81,11 +89,10 @@ def run(args: argparse.Namespace) -> int:
         f"the original's. Recording takes at most {max_disk} MiB of temporary disk space."
     )
     request = Request(
-        recorded(script, resolved.placements if resolved else [], is_rounded),
+        recorded(script, resolved, is_rounded),
         Tolerance(args.rtol, args.atol),
-        device,
-        table,
-        resolved is None,
+        devices,
+        _first_edit(resolved),
         max_disk * _MIB,
         out_folder(args),
         log,
@@ -100,7 +107,8 @@ def run(args: argparse.Namespace) -> int:
             f"This machine has no device for {', '.join(absent)}, so the same kernels ran on cpu. "
             "That checks their code, and not a GPU's arithmetic."
         )
-    skipped = resolved.skipped if resolved else {}
-    report.warnings += [f"Skipped {source}: {reason}." for source, reason in skipped.items()]
+    report.warnings += [
+        f"Skipped {source}: {reason}." for source, reason in resolved.skipped.items()
+    ]
     _repair(args, script, sites, report)
     return show(report, as_json)

@@ -24,21 +24,23 @@ class Blamer:
     ) -> None:
         self._runner, self._matcher, self._report, self._log = runner, matcher, report, log
         self._failure = failure
-        sites = {event.site for event in failure.run.events}
-        tails = frozenset(site for site in sites if site.kind == Kind.TAIL)
-        self._job = failure.run.job._replace(tails=tails)
+        job, sites = failure.run.job, (event.site for event in failure.run.events)
+        tails = [site for site in sites if site.kind == Kind.TAIL]
+        # A plan's edits may change the result even where they defer nothing.
+        self._tails = list(dict.fromkeys(tails or filter(None, [job.transform])))
+        self._job = job._replace(tails=frozenset(self._tails))
 
     def blame(self, golden: Run) -> list[Site]:
         """The sites to pin for a match, or none if no pinning gives one."""
         report, events = self._report, [*golden.events, *self._failure.run.events]
-        sites = list(dict.fromkeys(event.site for event in events if event.site.is_operation))
+        calls = (event.site for event in events if event.site.is_operation)
+        sites = list(dict.fromkeys([*calls, *self._tails]))
         search = Search(sites, self._attempt, self._log, site_name, rounds=int(bool(sites)))
         subject = "Round 1: each call alone, on its golden input"
         trials = self._try_alone(frozenset(), subject) if sites else {}
-        for site in sites:
-            if site.kind == Kind.TAIL:
-                search.rounds += 1
-                trials[site] = self._try_tail(site, frozenset(sites) - {site}, search.rounds)
+        for site in self._tails:
+            search.rounds += 1
+            trials[site] = self._try_tail(site, frozenset(sites) - {site}, search.rounds)
         alone = {site: each.verdict for site, each in trials.items() if each.verdict}
         unexplained = search.repair(self._failure, alone)
         report.rounds = search.rounds

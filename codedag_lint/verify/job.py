@@ -16,13 +16,24 @@ LONG_LOG, OLD_OPS = "long log", "old ops"
 RUNAWAY = 97
 
 
+class Devices(NamedTuple):
+    """Where a migrated run's kernels run."""
+
+    #: Its `CODEDAG_DEVICE`, and whether the user has named that.
+    setting: str = ""
+    is_named: bool = False
+    #: What stands in for a device that this machine lacks, by that device's name.
+    stand_ins: Mapping[str, str] = {}
+    #: `device="off"` in the source holds against the setting.
+    keeps_off: bool = False
+
+
 class Job(NamedTuple):
     store: Store
     tolerance: Tolerance
-    #: What stands in for a device that this machine lacks, by that device's name.
-    devices: Mapping[str, str]
-    #: `device="off"` in the source holds against `CODEDAG_DEVICE`.
-    keeps_off: bool = False
+    devices: Devices
+    #: Stands for the plan's source transforms, which are applied all together or not at all.
+    transform: Site | None = None
     #: For its logs. Without one, nothing is recorded.
     folder: str = ""
     log_limit: int = 0
@@ -37,3 +48,8 @@ class Job(NamedTuple):
     tails: frozenset[Site] | None = None
     #: The main thread is stopped after so many events.
     most_events: float = float("inf")
+
+    @property
+    def applies_transforms(self) -> bool:
+        are_pinned = self.tails is not None and self.tails <= self.pinned
+        return not (self.is_golden or self.is_trial or are_pinned)

@@ -40,7 +40,7 @@ def observe_loaders(loader: Any, recorder: Recorder) -> None:
         def __iter__(self: Any) -> Any:
             if recorder.thread.loading:
                 return iterate(self)
-            deferring = deferring_loop(self)
+            deferring = deferring_loop(recorder, self)
             with recorder.state(loading=True, deferring=deferring):
                 return _Batches(iterate(self), recorder, deferring)
 

@@ -38,6 +38,7 @@ class Observer:
             "_dispatch": self._observe_calls,
             "_tails.calls": partial(tails.observe_steps, recorder),
             "_tails.deferred": partial(tails.observe_deferring, recorder),
+            "_tails.loader": partial(tails.choose_route, recorder),
             "ImageEnhance": self._observe_enhancers,
             "torchvision._compose_v1": partial(self._observe_compose, "", "__call__"),
             "torchvision._compose_v2": partial(self._observe_compose, "v2.", "forward"),
@@ -148,13 +149,14 @@ class Observer:
         job, thread, setting = self._recorder.job, self._recorder.thread, module.setting
 
         def chosen(requested: object) -> str:
-            is_pinned = job.keeps_off and str(requested).lower() == _OFF
+            is_pinned = job.devices.keeps_off and str(requested).lower() == _OFF
             # A plan asks once for each line, and keeps the answer.
             is_off = thread.off and sys._getframe(1).f_globals is not vars(routing)
             if job.is_golden or is_off or is_pinned:
                 return _OFF
             name: str = setting(requested)
-            return job.devices.get(name) or job.devices.get(name.partition(":")[0], name)
+            table = job.devices.stand_ins
+            return table.get(name) or table.get(name.partition(":")[0], name)
 
         module.setting = chosen
 

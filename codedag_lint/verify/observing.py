@@ -7,14 +7,14 @@ import zlib
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from codedag_lint.migration import routing
+from codedag_lint.migration import routing, transforming
 from codedag_lint.migration.importing import ImportWatch
-from codedag_lint.migration.placement import Placement
+from codedag_lint.migration.resolving import Resolved
 from codedag_lint.migration.session import Session, _inherited_config
+from codedag_lint.migration.transforming import _ROOT, _Unpickled
 from codedag_lint.tracing import scripts
 from codedag_lint.tracing.user_code import is_user_file
 from codedag_lint.verify import checkpoints
@@ -26,8 +26,6 @@ from codedag_lint.verify.places import Line
 from codedag_lint.verify.recorder import Recorder
 
 Patch = Callable[[Any], None]
-
-_ROOT = str(Path(__file__).parents[2])
 
 
 class _Patcher(ImportWatch):
@@ -52,16 +50,6 @@ class _Patcher(ImportWatch):
         super().execute(loader, module)
         if patch := self._patch_for(name):
             patch(module)
-
-
-class _Unpickled:
-    """Unpickling it makes a call."""
-
-    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
-        self._call = function, args
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
 
 
 class _Process:
@@ -151,15 +139,16 @@ def _prepared(job: Job, name: str, deferring: Line | None) -> _Process:
     return found or _Process(job, name, deferring)
 
 
-def _run(script: scripts.Script, placements: Sequence[Placement], rounded: Any, job: Job) -> None:
+def _run(script: scripts.Script, resolved: Resolved, rounded: Any, job: Job) -> None:
     _Process(job)
-    Session(placements, routing.Services(rounded=rounded)).start_lazily()
+    Session(resolved.placements, routing.Services(rounded=rounded)).start_lazily()
+    transforming.start(resolved.transforms if job.applies_transforms else ())
     with scripts.ending_as_python_does():
-        scripts.execute(script)
+        scripts.execute(script, transforming.compiled)
 
 
 def recorded(
-    script: scripts.Script, placements: Sequence[Placement], rounded: Any
+    script: scripts.Script, resolved: Resolved, rounded: Any
 ) -> Callable[[Job], Callable[[], None]]:
     """Makes, for each job, what a new interpreter is to call."""
-    return lambda job: partial(_run, script, placements, rounded, job)
+    return lambda job: partial(_run, script, resolved, rounded, job)

@@ -50,10 +50,12 @@ def repaired(
     plan: Plan, path: Path, script: Path, sites: Iterable[Site]
 ) -> tuple[Plan, list[Site]]:
     """The plan, and the sites that it cannot pin."""
-    folders, others = site_folders(path), []
+    folders, others, has_transforms = site_folders(path), [], bool(plan.transforms)
     for site in sites:
         if key := _key_of(plan, site) if site.kind == Kind.PLANNED else None:
             plan = _pinned(plan, key, site, folders, script.parent)
+        elif site.kind == Kind.TAIL and has_transforms:
+            plan = replace(plan, transforms=())
         else:
             others.append(site)
     return plan, others

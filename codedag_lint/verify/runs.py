@@ -89,8 +89,6 @@ class Runner:
     #: Gives what a new interpreter is to call.
     program: Callable[[Job], Callable[[], None]]
     folder: Path
-    #: The migrated run's `CODEDAG_DEVICE`.
-    device: str
     count: int = 0
     #: Whether the last run was not a golden one.
     has_left_files: bool = False
@@ -133,17 +131,18 @@ class Runner:
             stdin=self._stdin(),
             stdout=stdout,
             stderr=stderr,
-            variables=self._variables(job.is_golden),
+            variables=_variables(job),
         )
         if code in _STOPPED:
             raise KeyboardInterrupt
         self.has_left_files = not job.is_golden
         return code
 
-    def _variables(self, is_golden: bool) -> Mapping[str, str]:
-        seed = os.environ.get("PYTHONHASHSEED", "")
-        return {
-            "PYTHONHASHSEED": seed if seed.isdecimal() else "0",
-            "CODEDAG_CHECKPOINTS": "",
-            "CODEDAG_DEVICE": "off" if is_golden else self.device,
-        }
+
+def _variables(job: Job) -> Mapping[str, str]:
+    seed = os.environ.get("PYTHONHASHSEED", "")
+    return {
+        "PYTHONHASHSEED": seed if seed.isdecimal() else "0",
+        "CODEDAG_CHECKPOINTS": "",
+        "CODEDAG_DEVICE": "off" if job.is_golden else job.devices.setting,
+    }

@@ -3,7 +3,7 @@
 from functools import wraps
 from typing import Any
 
-from codedag_lint.ops import _reasons
+from codedag_lint.ops import _devices, _reasons
 from codedag_lint.verify import places
 from codedag_lint.verify.events import Kind, Site
 from codedag_lint.verify.recorder import Recorder
@@ -12,13 +12,24 @@ from codedag_lint.verify.recorder import Recorder
 FINISHED = "tail.DataLoader"
 #: The attribute in which a `Compose` has the line that made it.
 MADE_AT = "_codedag_made_at"
-_NAME = "ops.tail"
+NAME = "ops.tail"
 
 
-def deferring_loop(loader: object) -> places.Line | None:
-    """The current line, if this is a loader that finishes tails."""
+def deferring_loop(recorder: Recorder, loader: object) -> places.Line | None:
+    """The current line, if the loader finishes tails, or may do so once a plan has edited it."""
     is_ours = any(kind.__module__.endswith("._tails.loader") for kind in type(loader).__mro__)
-    return places.user_line() if is_ours else None
+    return places.user_line() if is_ours or recorder.job.transform else None
+
+
+def choose_route(recorder: Recorder, loader: Any) -> None:
+    """Under `auto`, the host finishes what is not sent to a device, so that is what to verify."""
+    route_for = loader.route_for
+
+    def route(setting: str, staying: Any) -> Any:
+        is_on_host = not (staying or recorder.job.devices.is_named)
+        return route_for(_devices.AUTO if is_on_host else setting, staying)._replace(smallest=1)
+
+    loader.route_for = route
 
 
 def note_batch(recorder: Recorder, reason: str | None) -> None:
@@ -50,7 +61,7 @@ def observe_deferring(recorder: Recorder, deferred: Any) -> None:
             return False
         thread, here = recorder.thread, places.user_line()
         lines = thread.pipeline, here, thread.deferring
-        site = Site(Kind.TAIL, _NAME, *next((line for line in lines if line and line[0]), here))
+        site = Site(Kind.TAIL, NAME, *next((line for line in lines if line and line[0]), here))
         if recorder.stays(site) or not (job.tails is None or site in job.tails):
             return False
         if (recorder.process, site) not in seen:

@@ -4,7 +4,7 @@ import errno
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from codedag_lint.verify.blaming import Blamer
 from codedag_lint.verify.difference import Tolerance
 from codedag_lint.verify.events import Kind, Lane, Site
 from codedag_lint.verify.findings import problem, site_name
-from codedag_lint.verify.job import Job
+from codedag_lint.verify.job import Devices, Job
 from codedag_lint.verify.matching import Matcher
 from codedag_lint.verify.report import Report
 from codedag_lint.verify.runs import Run, Runner, disk_error
@@ -29,10 +29,8 @@ _LEAST_DISK = 1 << 20
 class Request:
     program: Callable[[Job], Callable[[], None]]
     tolerance: Tolerance
-    #: The migrated run's `CODEDAG_DEVICE`, and what stands in for absent devices there.
-    device: str
-    stand_ins: Mapping[str, str]
-    keeps_off: bool
+    devices: Devices
+    transform: Site | None
     #: In bytes.
     max_disk: int
     out: Path
@@ -45,7 +43,7 @@ def verify(request: Request) -> tuple[Report, list[Site]]:
         scratch = tempfile.TemporaryDirectory(prefix="codedag-", ignore_cleanup_errors=True)
     except OSError as error:
         raise disk_error(error.errno, "the temporary folder") from None
-    runner = Runner(request.program, Path(scratch.name), request.device)
+    runner = Runner(request.program, Path(scratch.name))
     try:
         with scratch:
             verification = _Verification(request, runner)
@@ -70,7 +68,9 @@ def _end_with_golden(request: Request, runner: Runner) -> int:
     if not runner.has_left_files:
         return 0
     request.log("Running the original once more, so that its output files are the last.")
-    return runner.run_unrecorded(Job(Store("", 0), request.tolerance, {}, is_golden=True))
+    return runner.run_unrecorded(
+        Job(Store("", 0), request.tolerance, request.devices, is_golden=True)
+    )
 
 
 class _Verification:
@@ -83,7 +83,7 @@ class _Verification:
         details |= {"first_difference": None, "disk_limit_bytes": limit}
         self.report = Report(request.out, details=details)
         store = Store(str(runner.folder / "golden"), limit * 3 // 8)
-        job = Job(store, request.tolerance, request.stand_ins, request.keeps_off)
+        job = Job(store, request.tolerance, request.devices, request.transform)
         job = job._replace(log_limit=limit // 4)
         self._log("Running the original (golden).")
         self._golden = golden = runner.run(job._replace(is_golden=True))

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from codedag_lint import ops
-from codedag_lint.catalog.plan import source_hash
+from codedag_lint.catalog.plan import Plan, read_plan, source_hash
+from codedag_lint.catalog.transforms import Splice, Transform, text_hash
 
 PROGRAMS = Path(__file__).parents[1] / "pipelines/programs"
 _FLIPS = """
@@ -15,6 +16,12 @@ from codedag_lint.ops._kernels.opencv import geometry
 
 flip = geometry.flip
 geometry.flip = lambda src, code, dst=None: flip(src, 1 - code)
+"""
+_LOOKUPS = """
+from codedag_lint.ops._tails import columns
+
+stacked = columns.stacked
+columns.stacked = lambda *args: stacked(*args) + 0.5
 """
 _TAILS = """
 from codedag_lint.ops._tails.columns import Packed
@@ -92,8 +99,7 @@ for step, images in enumerate(Finishing(Photos(), batch_size=4, num_workers=2)):
     assert (pin["row"], pin["device"]) == (8, "off")
 
 
-@pytest.mark.parametrize(("start", "workers"), [("fork", 2), ("spawn", 1)])
-def test_a_users_kernel_that_fails_on_the_17th_sample_in_a_worker(tree, verify, start, workers):
+def photos(tree, bad_sample, workers, start):
     tree(
         {
             "pyproject.toml": '[tool.codedag-lint]\nop-specs = "specs.toml"\n',
@@ -103,10 +109,10 @@ def test_a_users_kernel_that_fails_on_the_17th_sample_in_a_worker(tree, verify, 
                 target_lib = "mine"
                 target_func = "flip"
             """,
-            "mine.py": """
+            "mine.py": f"""
                 import cv2
                 def flip(image, code):
-                    return cv2.flip(image, code) + (image[0, 0] == 16)
+                    return cv2.flip(image, code) + (image[0, 0] == {bad_sample})
             """,
             "plan.json": '{"context_device_map": {"cv2.flip": "cpu", "cv2.blur": "cpu"}}',
             "main.py": f"""
@@ -124,6 +130,16 @@ def test_a_users_kernel_that_fails_on_the_17th_sample_in_a_worker(tree, verify, 
             """,
         }
     )
+
+
+def test_spawned_workers_are_followed(tree, verify):
+    photos(tree, -1, 1, "spawn")
+    report = verify()
+    assert report["match"] and report["device_calls"] == report["compared"]["calls"] == 48
+
+
+def test_a_users_kernel_that_fails_on_the_17th_sample_in_a_worker(tree, verify):
+    photos(tree, 16, 2, "fork")
     report = verify()
     [found] = report["divergences"]
     assert (found["name"], found["filename"], found["row"]) == ("cv2.flip", "main.py", 8)
@@ -179,6 +195,36 @@ def fixed_loader(tree, cli):
     return (root / "main.py").read_text().splitlines()
 
 
+@pytest.mark.parametrize(
+    ("fault", "edit", "rows"),
+    [("", "ops.tail.defer(x)", []), (_LOOKUPS, "ops.tail.defer(x)", [7]), ("", "(x + 1)", [7])],
+    ids=["right", "wrong lookup", "wrong edit"],
+)
+def test_the_tail_of_a_plan(tree, verify, fault, edit, rows):
+    script = """\
+import cv2, fault, numpy as np
+from torch.utils.data import DataLoader
+from codedag_lint import ops
+class Photos:
+    def __getitem__(self, index):
+        x = cv2.flip(np.random.randint(0, 256, (16, 16, 3), np.uint8), 1)
+        return x.astype(np.float32) / 255
+list(DataLoader(Photos(), 2, sampler=range(4)))
+"""
+    edits = Splice(7, 16, 7, 17, edit), Splice(8, 6, 8, 6, "ops.tail.")
+    transform = Transform("batchable-tail", "main.py", text_hash(script), edits)
+    plan = Plan({"cv2.flip": "cpu"}, transforms=(transform,)).as_dict()
+    root = tree({"main.py": script, "fault.py": fault, "plan.json": json.dumps(plan)})
+    report = verify()
+    assert places(report["divergences"]) == [("ops.tail", row) for row in rows]
+    assert report["problems"] == []
+    if rows:
+        repaired = read_plan(root / report["repaired_plan"])
+        assert repaired == Plan({"cv2.flip": "cpu"})
+    else:
+        assert report["match"] and report["calls"]["tail.DataLoader"]["device"] == 2
+
+
 def test_a_deferred_tail_is_no_change_of_control_flow(tree, cli, verify):
     fixed_loader(tree, cli)
     report = verify("--", "out.npz", "2", plan=None)
@@ -219,3 +265,19 @@ def test_a_copy_of_ops_that_cannot_be_observed(tree, cli, warm):
     )
     result = cli("--verify", "main.py")
     assert result.code == 2 and "copy of `ops` is too old" in result.err
+
+
+@pytest.mark.parametrize(("position", "workers"), [(0, 0), (63, 2)])
+def test_a_wrong_kernel_in_a_kept_chain_of_64(tree, verify, position, workers):
+    names = ["flip(x, 1" if index == position else "bitwise_not(x" for index in range(64)]
+    chain = "".join(f"    x = ops.cv2.{name}, keep=True)\n" for name in names)
+    script = (
+        "import fault, numpy as np, torch\nfrom codedag_lint import ops\ndef work(index):\n"
+        f"    x = np.random.randint(0, 256, (8, 8), np.uint8)\n{chain}"
+        "    return ops.cv2.bitwise_not(x)\n"
+        f"list(torch.utils.data.DataLoader([0, 1], collate_fn=work, num_workers={workers}))\n"
+    )
+    tree({"fault.py": _FLIPS, "main.py": script})
+    report = verify(plan=None)
+    assert places(report["divergences"]) == [("cv2.flip", 5 + position)]
+    assert report["rounds"] <= 8

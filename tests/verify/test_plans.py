@@ -232,8 +232,8 @@ def test_a_full_disk(ported, cli):
     assert (root / "result").read_text() == "1"
 
 
-@pytest.mark.parametrize("pool", ["ThreadPool(3)", "get_context('spawn').Pool(2)"])
-def test_pools_share_out_their_work_as_they_like(ported, verify, cold, pool):
+def check_pool(ported, verify, pool):
+    """It shares out its work as it likes."""
     ported(
         f"""
         import os, numpy as np, steps
@@ -252,6 +252,14 @@ def test_pools_share_out_their_work_as_they_like(ported, verify, cold, pool):
     report = verify()
     assert (report["problems"], report["amplifiers"]) == ([], [])
     assert [(d["name"], d["wrong_calls"]) for d in report["divergences"]] == [("steps.g", 1)]
+
+
+def test_a_pool_of_threads(ported, verify):
+    check_pool(ported, verify, "ThreadPool(3)")
+
+
+def test_a_pool_of_spawned_processes(ported, verify, cold):
+    check_pool(ported, verify, "get_context('spawn').Pool(2)")
 
 
 def test_a_migrator_in_the_script(ported, verify):
