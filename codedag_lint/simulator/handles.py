@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 import torch.distributed as dist
 
-from codedag_lint.simulator import tensors
+from codedag_lint.simulator import internals, tensors
 from codedag_lint.simulator.messages import Call, Result
 from codedag_lint.simulator.sites import here
 
@@ -43,9 +43,12 @@ class _Later(torch.futures.Future[Any]):
         return chained
 
 
-def _in_backward() -> bool:
-    frames = traceback.walk_stack(sys._getframe())
-    return any(frame.f_globals.get("__name__") == "torch.autograd" for frame, _ in frames)
+def _is_for_ddp() -> bool:
+    """Whether this may be a hook that DDP runs for `join` or a static graph, and then waits for."""
+    modules = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    return not {"torch.autograd", "torch.nn.parallel.distributed"}.isdisjoint(modules)
 
 
 class Handle(dist.Work):
@@ -90,12 +93,13 @@ class Handle(dist.Work):
 
     def get_future(self) -> torch.futures.Future[Any]:
         """DDP waits on a future in C++, out of sight. So it is made complete where it can be."""
-        future, site = _Later(self.wait), here()
-        hook = any(line.function.endswith("hook") for line in site.lines)
-        if self._keeper.finish(self, soft=site.direct and not hook and not _in_backward()):
+        future, in_backward = _Later(self.wait), internals.is_computing_gradients()
+        if self._keeper.finish(self, soft=in_backward or (here().direct and not _is_for_ddp())):
             future.set_result(self.result())
         else:
             self._futures.append(future)
+            if in_backward:
+                internals.at_end_of_backward(self.wait)
         return future
 
     def source_rank(self) -> int:

@@ -1,4 +1,4 @@
-"""Imports before the fork what every rank would import, so that it is done once and shared."""
+"""Guesses from a script's text: what every rank will import, and whether it starts processes."""
 
 import re
 import warnings
@@ -14,6 +14,7 @@ _MAX_FILES = 200
 _IMPORT = re.compile(r"^[ \t]*(?:from|import) +(\w+(?:\.\w+)*)", re.MULTILINE)
 #: Other libraries may read the rank's variables, or ask for its GPUs, as they are imported.
 _SHARED = ("torch", "torchvision")
+_LAUNCHES = re.compile(r"spawn|start_processes|Process\(|Pool")
 _TRAINS = re.compile(r"optim|parallel|fsdp|compile|[Tt]rain")
 
 
@@ -33,8 +34,12 @@ def _sources(script: Script) -> Iterator[str]:
             found += sorted(filter(Path.is_file, named - set(found)))[: _MAX_FILES - len(found)]
 
 
+def may_launch(script: Script) -> bool:
+    return any(map(_LAUNCHES.search, _sources(script)))
+
+
 def preload(script: Script) -> None:
-    """A guess: what it misses is only imported later, by each rank."""
+    """What is imported before the fork is imported once, and shared."""
     text = "\n".join(_sources(script))
     names = [name for name in _IMPORT.findall(text) if name.partition(".")[0] in _SHARED]
     for name in dict.fromkeys([*names, *([internals.COMPILER] if _TRAINS.search(text) else [])]):

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 from enum import Enum, auto
 
-from codedag_lint.simulator import processes
+from codedag_lint.simulator import preloading, processes
 from codedag_lint.simulator.job import Job
 from codedag_lint.simulator.members import Member
 from codedag_lint.simulator.messages import INIT, Company, Ended
@@ -26,8 +26,10 @@ _IDLE = 2.0
 _PATIENCE = {Company.HELPERS: 4.0, Company.PEERS: 30.0}
 #: How long helper threads may work, or poll, before they do.
 _BUSY_HELPERS = 60.0
-#: How long the first rank waits for its own children to join it, if they keep busy.
-_CHILDREN = 15.0
+#: How long the first rank may keep busy, or wait for busy children, before the others start.
+_HEAD_START = 15.0
+#: The same for one that is idle, and may yet prove to be a launcher.
+_LAUNCHER = 60.0
 #: Beyond the timeout, for ranks that are still starting or importing a library.
 _LOADING = 120.0
 
@@ -73,6 +75,7 @@ class Supervisor:
         self._roots: list[Member] = []
         #: The script starts its own ranks.
         self.is_launcher = False
+        self._may_launch = preloading.may_launch(job.script)
         self._fault_at: float | None = None
         self._idle: tuple[float | None, float, float] = (None, 0.0, 0.0)
         self._excused_until = 0.0
@@ -159,9 +162,15 @@ class Supervisor:
         if self.is_launcher or not self._unstarted or first.has_failed or self._fault_at:
             return
         waited = max((time.monotonic() - since for _, since in first.waits), default=0)
-        has_begun = first.has_spoken and (not first.has_launched or waited > _CHILDREN)
+        has_begun = first.has_spoken and (not first.has_launched or waited > _HEAD_START)
         has_finished = first.ended and not any(member.is_live for member in self.members)
-        if has_begun or has_finished or self._is_idle():
+        # It may be waiting for the others in a way of its own. A launcher may be downloading.
+        quiet = time.monotonic() - self.switchboard.progress
+        if self._may_launch and not first.has_spoken:
+            is_waiting = self._is_idle() and quiet > _LAUNCHER
+        else:
+            is_waiting = self._is_idle() or (quiet > _HEAD_START and not first.has_launched)
+        if has_begun or has_finished or is_waiting:
             self._start(self._unstarted)
 
     def _stop(self) -> Stop | None:

@@ -97,6 +97,17 @@ def test_a_script_that_starts_its_own_ranks_runs_once(main, simulate):
     assert (result.findings, sorted(result.err.split())) == ([], ["3", "3", "main"])
 
 
+def test_the_first_rank_may_wait_for_the_others_before_any_call(simulate):
+    source = """
+        import os, time, torch.distributed as dist
+        open(os.environ["RANK"], "w").close()
+        while not os.path.exists("1"):
+            time.sleep(0.1)
+        dist.init_process_group("gloo")
+    """
+    assert simulate(source).findings == []
+
+
 def test_each_node_runs_the_launcher(simulate):
     main = "mp.spawn(node_work, nprocs=torch.cuda.device_count())"
     helper = "def node_work(local): work(int(os.environ['NODE_RANK']) * 2 + local, 4)\n"

@@ -1,9 +1,10 @@
 """Every use that the engine makes of torch's private names, and the check that they are there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from operator import attrgetter
+from typing import Any
 
 import torch
 
@@ -15,6 +16,8 @@ TESTED = "2.13 and 2.14"
 COMPILER = "torch._dynamo"
 _NEEDED = {
     "torch": (
+        "autograd.Variable._execution_engine.queue_callback",
+        "_C._current_autograd_node",
         "_C._dispatch_get_all_op_names",
         "_C._dispatch_keyset_full_after",
         "_C.DisableTorchFunction",
@@ -65,6 +68,16 @@ def patching() -> Iterator[None]:
 def is_spawn_target(function: object) -> bool:
     """Whether `mp.spawn` runs this. Its arguments start with the user's function and the index."""
     return function is import_module("torch.multiprocessing.spawn")._wrap
+
+
+def is_computing_gradients() -> bool:
+    """In a backward pass, and not yet in the callbacks that end it."""
+    return torch._C._current_autograd_node() is not None
+
+
+def at_end_of_backward(callback: Callable[[], Any]) -> None:
+    """DDP queues its own wait after its last bucket's call, so this runs before that."""
+    torch.autograd.Variable._execution_engine.queue_callback(callback)
 
 
 def die_with_parent(signal: int) -> None:

@@ -34,8 +34,8 @@ def premul_factor() -> Any:
     for frame, _ in traceback.walk_stack(sys._getframe()):
         for value in frame.f_locals.values():
             is_options = type(value).__name__.endswith("Options")
-            op = getattr(value, "reduceOp", None) if is_options else value
-            if type(op) is _c10d.ReduceOp and op == _c10d.ReduceOp.PREMUL_SUM:
+            op: Any = getattr(value, "reduceOp", None) if is_options else value
+            if type(op).__name__ == "ReduceOp" and op == dist.ReduceOp.PREMUL_SUM:
                 return op.__getstate__()[1]
     raise RuntimeError("The simulator cannot find the factor of this PREMUL_SUM.")
 

@@ -85,6 +85,17 @@ def ddp_with_unused_parameters():
 
 
 @scene
+def ddp_with_another_group_in_its_backward():
+    """Some ranks start the gradients' `all_reduce` before the other group's, and some after."""
+    model, other = DistributedDataParallel(network()), dist.new_group()
+    extra = own(1).requires_grad_()
+    extra.register_hook(lambda grad: dist.all_reduce(grad, group=other))
+    parts = [lambda: model(own(3, 4)).mean(), lambda: (extra * extra).sum()]
+    sum(part() for part in (parts if rank % 2 else parts[::-1])).backward()
+    return extra.grad, [each.grad for each in model.parameters()]
+
+
+@scene
 def ddp_with_sparse_gradients():
     model = DistributedDataParallel(nn.Embedding(10, 2, sparse=True))
     return train(model, torch.optim.SGD(model.parameters(), lr=0.1), inputs=own(2).long())
