@@ -13,7 +13,7 @@ import scipy.signal
 from codedag_lint import ops
 from codedag_lint.cli.main import main
 from codedag_lint.ops import _tolerance
-from codedag_lint.ops._kernels.audio import resampling
+from codedag_lint.ops._kernels.audio import release, resampling
 from tests.ops.harness import assert_same, counts, functions, stated_tolerance
 
 pytestmark = pytest.mark.usefixtures("on_cpu", "unchecked")
@@ -73,6 +73,27 @@ def test_the_reference_and_the_floor_belong_to_each_item(ref):
     actual = ops.librosa.power_to_db.batched(power, ref=ref, top_db=40)
     assert_same(actual, expected, _tolerance.CLOSE)
     assert counts("librosa.power_to_db") == (1, {})
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("librosa.power_to_db", {"ref": np.max}),
+        ("librosa.amplitude_to_db", {"top_db": 30}),
+        ("librosa.feature.mfcc", {}),
+    ],
+)
+def test_a_quiet_channel_has_its_own_floor_since_librosa_1(source, options, monkeypatch):
+    function, original = functions(source)
+    stereo, name = np.stack([clip(0.3), clip(0.3, 330) / 1000]), "y"
+    if source.endswith("_db"):
+        stereo, name = np.abs(librosa.stft(stereo)), "S"
+    together = {name: stereo, **options}
+    assert_same(function(**together), original(**together), _tolerance.CLOSE)
+    monkeypatch.setattr(release, "RELEASE", (1, 0))
+    apart = np.stack([original(**{name: each}, **options) for each in stereo])
+    assert _tolerance.CLOSE.allows(function(**together), apart)
+    assert counts(source) == (2, {})
 
 
 def test_empty_mel_filters_warn_at_every_call():

@@ -18,7 +18,8 @@ PerItem = Any
 
 
 def is_whole(value: Any) -> bool:
-    return type(value) is int or isinstance(value, np.integer)
+    """The libraries calculate with it in its own type, in which a short one overflows."""
+    return type(value) is int or (isinstance(value, np.signedinteger) and value.itemsize >= 4)
 
 
 def positive(value: Any) -> int:
@@ -28,7 +29,7 @@ def positive(value: Any) -> int:
 
 def number(value: Any, *, weak: bool = False) -> float:
     """A finite real number. A `weak` one is Python's, and leaves an array's type as it is."""
-    is_numpy = isinstance(value, np.integer | np.float32 | np.float64)
+    is_numpy = is_whole(value) or isinstance(value, np.float32 | np.float64)
     require(type(value) in (int, float) or (is_numpy and not weak))
     require(abs(float(value)) < 1e30)
     return float(value)
@@ -45,10 +46,6 @@ def require_floats(array: Any) -> None:
     require(type(array) is Array, _reasons.NOT_AN_ARRAY)
     require(array.dtype in ("float32", "float64"), _reasons.DTYPE)
     require(np.geterr()["under"] == "ignore", _reasons.VALUES)
-
-
-def item_axes(array: Array) -> tuple[int, ...]:
-    return tuple(range(-len(array.shape), 0))
 
 
 def peaks(tensor: torch.Tensor, batch: int) -> PerItem:

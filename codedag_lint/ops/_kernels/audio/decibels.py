@@ -14,7 +14,6 @@ from ..._reasons import Declined, require
 from ..arrays.promotion import like, rehearse
 from ..signals import (
     is_moderate,
-    item_axes,
     number,
     peaks,
     require_close,
@@ -22,6 +21,7 @@ from ..signals import (
     require_values,
     roundoff,
 )
+from .release import level_axes
 
 #: A relative change of a power, as decibels.
 PER_UNIT = 10 / math.log(10)
@@ -66,7 +66,7 @@ def _to_db(S: Array, ref: Any, amin: Any, top_db: Any, *, squared: bool) -> Arra
     statistic = _statistic(ref) if callable(ref) else None
     fixed = 1 if statistic else abs(number(ref)) ** exponent
     require(fixed < 1e30 and not (squared and isinstance(ref, np.integer)))
-    model, axes = rehearse(np.negative, S), item_axes(S)
+    model, axes = rehearse(np.negative, S), level_axes(len(S.shape))
 
     magnitude = S.tensor.abs() if squared else S.tensor
     require_values(peaks(magnitude, S.batch) < 1e30 ** (1 / exponent))
@@ -77,11 +77,12 @@ def _to_db(S: Array, ref: Any, amin: Any, top_db: Any, *, squared: bool) -> Arra
         level = 10 * math.log10(max(least, fixed))
         offset = magnitude.new_full(magnitude.shape[: axes[0]], level)
     levels = decibels(magnitude * magnitude if squared else magnitude, least)
-    levels.sub_(offset.reshape((*offset.shape, *[1] * len(axes))))
+    offset = offset.reshape((*offset.shape, *[1] * len(axes)))
+    levels.sub_(offset)
     if top_db is not None:
         levels = floored(levels, top_db, axes)
     precision = roundoff(S.dtype, np.asarray(1.0 if statistic else ref).dtype)
-    require_close(levels, (offset.abs() + PER_UNIT) * (8 * precision), S.batch)
+    require_close(levels, (peaks(offset, S.batch) + PER_UNIT) * (8 * precision), S.batch)
     return like(model, levels)
 
 

@@ -1,7 +1,8 @@
 """librosa's time stretch, pitch shift and pre-emphasis.
 
-librosa accumulates a float32 signal's phases in float32, where they soon lose most of their digits.
-The vocoder here rounds at the same steps. torchaudio's does not, and drifts away with length.
+Before 1.0, librosa accumulates a float32 signal's unwrapped phases in float32, where they soon lose
+most of their digits. The vocoder here rounds at the same steps. torchaudio's does not, and drifts
+away with length.
 """
 
 import math
@@ -9,6 +10,7 @@ from typing import Any
 
 import librosa
 import numpy as np
+import scipy.fft
 import torch
 
 from ... import _reasons
@@ -27,6 +29,7 @@ from ..signals import (
 )
 from . import tables
 from .frames import Framing
+from .release import RELEASE
 from .resampling import resampled
 from .spectra import synthesise
 
@@ -48,7 +51,8 @@ def _polar_spectra(frames: torch.Tensor, y: Array) -> tuple[torch.Tensor, torch.
         silent, ~frames.signbit().any(-1, keepdim=True), magnitude > loudest * _FAINTEST
     )
     require_values(is_known)
-    silence = np.angle(librosa.get_fftlib().rfft(np.zeros(frames.shape[-1])))
+    library = librosa.get_fftlib() if hasattr(librosa, "get_fftlib") else scipy.fft
+    silence = np.angle(library.rfft(np.zeros(frames.shape[-1])))
     real, imaginary = torch.view_as_real(spectra).to(y.tensor.dtype).to(frames.dtype).unbind(-1)
     angle = torch.where(silent, constant(silence, y.device), torch.atan2(imaginary + 0.0, real))
     extra = (0, 0, 0, 2)
@@ -56,25 +60,38 @@ def _polar_spectra(frames: torch.Tensor, y: Array) -> tuple[torch.Tensor, torch.
     return pad(magnitude, extra), pad(angle.to(y.tensor.dtype), extra)
 
 
+def _unwrapped(first: torch.Tensor, turns: torch.Tensor, size: int, hop: int) -> torch.Tensor:
+    """The running phase, with the whole turns that each bin's frequency makes in a hop."""
+    advance = constant(hop * librosa.fft_frequencies(sr=2 * np.pi, n_fft=size), first.device)
+    turns = turns - advance
+    turns = turns - math.tau * (turns / turns.new_full((), math.tau)).round()
+    phases = [first]
+    for step in (advance + turns).unbind(-2)[:-1]:
+        phases.append((phases[-1] + step).to(first.dtype))
+    return torch.stack(phases, -2)
+
+
 def _vocoded(frames: torch.Tensor, y: Array, rate: float, hop: int) -> torch.Tensor:
     magnitude, angle = _polar_spectra(frames, y)
     times = upload(np.arange(0, frames.shape[-2], rate, dtype=np.float64), y.device)
     before = times.to(torch.int64)
-    share = (times - before)[:, None]
+    turns = angle.index_select(-2, before + 1) - angle.index_select(-2, before)
+    if RELEASE >= (1, 0):
+        require(frames.shape[-2] > 1, _reasons.SHAPE)
+        # Past the last frame, the phase stands still and the magnitude keeps its slope.
+        last = frames.shape[-2] - 1
+        turns, before = turns * (before < last)[:, None], before.clamp(max=last - 1)
+        phase = torch.cat([angle[..., :1, :], turns[..., :-1, :]], -2).to(frames.dtype).cumsum(-2)
+    else:
+        phase = _unwrapped(angle[..., 0, :], turns, frames.shape[-1], hop).to(frames.dtype)
     magnitude = torch.lerp(
-        magnitude.index_select(-2, before), magnitude.index_select(-2, before + 1), share
+        magnitude.index_select(-2, before),
+        magnitude.index_select(-2, before + 1),
+        (times - before)[:, None],
     )
-    frequencies = librosa.fft_frequencies(sr=2 * np.pi, n_fft=frames.shape[-1])
-    advance = constant(hop * frequencies, y.device)
-    turn = angle.index_select(-2, before + 1) - angle.index_select(-2, before) - advance
-    turn = turn - math.tau * (turn / turn.new_full((), math.tau)).round()
-    phases = [angle[..., 0, :]]
-    for step in (advance + turn).unbind(-2)[:-1]:
-        phases.append((phases[-1] + step).to(angle.dtype))
-    phase = torch.stack(phases, -2).to(frames.dtype)
     slip = peaks(magnitude * phase, y.batch) * (2 * roundoff(y.dtype))
     require_values(slip <= peaks(magnitude, y.batch) * _LARGEST_SLIP)
-    return torch.polar(magnitude, phase)
+    return torch.polar(torch.ones_like(phase), phase) * magnitude
 
 
 def _stretched(
@@ -150,7 +167,10 @@ def preemphasis(
     delayed = y.tensor * weight
     result = y.tensor + torch.cat([first, delayed[..., :-1]], -1)
     require_close(result, peaks(delayed, y.batch) * (2 * roundoff(y.dtype)), y.batch)
-    # Both results are parts of one convolution, which is a sample longer than the signal.
-    strides = dense_strides((*y.shape[:-1], y.shape[-1] + 1), y.dtype.itemsize)
+    if RELEASE >= (1, 1):  # The results take the order of the signal's axes.
+        require(list(y.strides) == sorted(y.strides, reverse=True), _reasons.SHAPE)
+        strides = None
+    else:  # Both are parts of one convolution, which is a sample longer than the signal.
+        strides = dense_strides((*y.shape[:-1], y.shape[-1] + 1), y.dtype.itemsize)
     filtered = Array(result, y.dtype, strides)
     return (filtered, Array(delayed[..., -1:], y.dtype, strides)) if return_zf else filtered

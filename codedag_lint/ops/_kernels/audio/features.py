@@ -27,6 +27,7 @@ from ..signals import (
 from . import tables
 from .decibels import PER_UNIT, decibels, floored
 from .frames import Framing, in_blocks, padded
+from .release import RELEASE, level_axes
 
 #: Bands this far below the largest amplitude that a frame could have may be rounding noise.
 _FAINTEST = 1e-5
@@ -176,9 +177,9 @@ def mfcc(
     require(lifter == 0 or lifter >= 1)
     wide = torch_dtype(tables.FLOAT64, given.device)
     if S is None:
+        require(RELEASE >= (0, 11) or mel_norm == "slaney")
         mel, dtype = _mel_of_signal(y, sr, norm=mel_norm, **kwargs)
-        axes = tuple(range(bool(y.batch), mel.ndim))
-        levels = floored(decibels(mel, 1e-10), 80, axes).to(wide)
+        levels = floored(decibels(mel, 1e-10), 80, level_axes(len(y.shape) + 1)).to(wide)
     else:
         levels, dtype = S.tensor.to(wide), S.dtype
     shape = levels.shape[bool(given.batch) :]
@@ -231,6 +232,8 @@ def rms(
         if size % 2 == 0:
             squares[..., -1, :].mul_(0.5)
         power = squares.sum(-2, keepdim=True) * (2 / size**2)
+        # A NumPy integer widens float32, and so did a large Python one before NumPy 2.
+        result_type = (np.ones(1, result_type) / frame_length**2).dtype
     require_moderate(given.tensor, given.batch, 1e12)
     require_moderate(power, given.batch)
-    return Array(power.sqrt_(), result_type)
+    return Array(power.sqrt_().to(torch_dtype(result_type, given.device)), result_type)

@@ -1,0 +1,12 @@
+"""Where the releases of librosa differ."""
+
+import re
+
+import librosa
+
+RELEASE = tuple(map(int, re.findall(r"\d+", librosa.__version__)[:2]))
+
+
+def level_axes(rank: int) -> tuple[int, ...]:
+    """The axes that share a reference and a floor in decibels. Since 1.0, channels do not."""
+    return tuple(range(-(min(rank, 2) if RELEASE >= (1, 0) else rank), 0))
