@@ -92,8 +92,12 @@ def picture(decision: Decision, title: str) -> str | None:
     devices = {stage.id: move.device for move in moves for stage in move.stages}
     dag = graph_of(decision.trace)
     stages = {key: node.attributes.get("stage") for key, node in dag.nodes.items()}
+    waiting = {loader.stage for loader in decision.trace.loaders if loader.workers}
+    for key in (key for key, stage in stages.items() if stage in waiting):
+        # The workers' own nodes have that time.
+        dag.nodes[key].performance["execution_time"] = 0.0
     labels = {key: f"moves to {devices[s]}" for key, s in stages.items() if s in devices}
-    batched = {stage.id for cut in decision.cuts if not cut.stays for stage in cut.stages}
+    batched = {stage.id for cut in decision.cuts if not cut.stays for stage in cut.stages()}
     labels |= {key: "left to the batch" for key, s in stages.items() if s in batched}
     try:
         return svg_of(dag.nodes.values(), dag.edges, title, labels)

@@ -16,6 +16,7 @@ from codedag_lint.reporting.units import percent
 from codedag_lint.tracing.trace import Stage
 
 BATCHED = "it is left to the batch"
+PARTLY_BATCHED = "its last steps are left to the batch"
 
 #: On the host, `ops.tail` finishes an image of fewer elements at once.
 _SMALLEST = 1 << 15
@@ -53,9 +54,10 @@ class Cut:
     def images(self) -> int:
         return sum(each.images for each in self.traced.conversions)
 
-    @property
-    def stages(self) -> list[Stage]:
-        return [stage for step in self.steps for stage in self.traced.stages.get(step.node, ())]
+    def stages(self, *, around: bool = False) -> list[Stage]:
+        """Those of its steps, or else those of the calls `around` steps, as of a `Compose`."""
+        steps = (step for step in self.steps if (step.role is Role.CALL) == around)
+        return [stage for step in steps for stage in self.traced.stages.get(step.node, ())]
 
     @property
     def marks(self) -> list[Missing]:
@@ -91,8 +93,7 @@ def _waits(cut: Cut, judge: Judge) -> list[Stage]:
 
 def _price(cut: Cut, replays: list[ColumnReplay], judge: Judge) -> None:
     traced, own = cut.traced, [step for step in cut.steps if step.role is not Role.CALL]
-    stages = [stage for step in own for stage in traced.stages.get(step.node, ())]
-    before = [sum(min(e.total_seconds, e.median_seconds * e.calls) for e in stages), 0.0]
+    before = [sum(min(e.total_seconds, e.median_seconds * e.calls) for e in cut.stages()), 0.0]
     after = [0.0, 0.0]
     is_stacked = any(reader.parts for reader in traced.tails[0].readers)
     for conversion, found in zip(traced.conversions, replays, strict=True):
@@ -177,12 +178,7 @@ def choose_cuts(
         cuts = [_cut_at(traced, first, judge) for first in traced.tails[0].cuts]
         if judge.place_all:  # What can move by itself does.
             cut = min(cuts, key=lambda each: len(each.steps))
-            calls = [
-                e
-                for step in cut.steps
-                if step.role is Role.CALL
-                for e in traced.stages.get(step.node, ())
-            ]
+            calls = cut.stages(around=True)
             if any(
                 not site.stays and site.stages[0] in calls and judge.reached(calls)
                 for site in sites

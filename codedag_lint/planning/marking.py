@@ -10,7 +10,7 @@ from codedag_lint.catalog.finding import Edit
 from codedag_lint.catalog.transforms import Splice, Transform, text_hash
 from codedag_lint.codemod.expressions import CannotRewrite
 from codedag_lint.codemod.tails import tail_edits
-from codedag_lint.planning.cuts import BATCHED, Cut
+from codedag_lint.planning.cuts import BATCHED, PARTLY_BATCHED, Cut
 from codedag_lint.planning.sites import Site
 from codedag_lint.planning.sources import Workspace
 from codedag_lint.planning.tails import RULE, path_of
@@ -68,10 +68,10 @@ def mark(
     made = [cut for cut in cuts if not cut.stays]
     planned = _edits((cut for cut in made if not cut.no_plan), workspace, adds_copy=False)
     patched = _edits((cut for cut in made if not cut.no_patch), workspace, adds_copy=True)
-    batched = {stage.id for cut in made for stage in cut.stages}
+    fates = {stage.id: PARTLY_BATCHED for cut in made for stage in cut.stages(around=True)}
+    fates |= {stage.id: BATCHED for cut in made for stage in cut.stages()}
     for site in sites:
-        if any(stage.id in batched for stage in site.stages):
-            site.stays = BATCHED
+        site.stays = next((fates[each.id] for each in site.stages if each.id in fates), site.stays)
         for link in site.links:
             module = link.operation.scope.module
             _, start, end = module.source.place(link.operation.node)

@@ -33,6 +33,11 @@ def total(prices: list[Price]) -> Price:
     return Price(*map(sum, zip(*prices, strict=True)))
 
 
+def uses_accelerator(trace: Trace) -> bool:
+    values = (value for stage in trace.stages for value in stage.outputs)
+    return any(each.kind == "tensor" and each.device not in ("cpu", "meta") for each in values)
+
+
 class Prices:
     def __init__(
         self, trace: Trace, device: str, replays: Replays | None, profile: Profile | None
@@ -112,7 +117,6 @@ class Prices:
     def start(self, has_torch: bool) -> float:
         """What the first call that moves pays, to import torch and to start the device."""
         seconds = 0.0 if has_torch else self._replays.import_seconds
-        values = (value for stage in self._trace.stages for value in stage.outputs)
-        if self.is_cpu or any(value.device != "cpu" for value in values):
+        if self.is_cpu or uses_accelerator(self._trace):
             return seconds
         return seconds + (self._replays.start_seconds if self.measured else _START_SECONDS)

@@ -33,7 +33,7 @@ from codedag_lint.tracing.trace import Stage, Trace
 OBJECT_CALL = ".__call__"
 ENHANCER = "PIL.ImageEnhance."
 TORCHS = "it is torch's already, and runs where its tensors are"
-FETCHING = "it collates, and runs whatever of the dataset is a library's"
+FETCHING = "it is collation, and any library's dataset code"
 NOQA = "a `noqa` comment keeps it as it is"
 
 _NODES: tuple[type[ast.expr | ast.stmt], ...] = (ast.Call, ast.BinOp, ast.UnaryOp, ast.AugAssign)
@@ -119,7 +119,7 @@ def _judge(site: Site, module: Module | None, span: Span, workspace: Workspace) 
     node, site.scope = _nodes(module.scope).get(span, (None, None)) if module else (None, None)
     spec, scope = site.spec, site.scope
     written = match(node, scope) if node and scope else None
-    if written and written.migrated:
+    if (written and written.migrated) or "ops.tail." in site.name:
         site.stays = "it already calls `ops`"
     elif scope and own_spec(site.name, scope):
         site.stays = "the project has its own OpSpec for it, whose results nothing checks"

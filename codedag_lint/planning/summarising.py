@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from codedag_lint.planning.choices import Choice, Move
-from codedag_lint.planning.cuts import BATCHED, Cut
+from codedag_lint.planning.cuts import BATCHED, PARTLY_BATCHED, Cut
 from codedag_lint.planning.planner import Decision
+from codedag_lint.planning.prices import uses_accelerator
 from codedag_lint.planning.replays import DIFFERS
 from codedag_lint.planning.sites import ENHANCER, FETCHING, TORCHS, Site
 from codedag_lint.planning.sources import file_of
@@ -21,6 +22,7 @@ from codedag_lint.tracing.trace import Stage
 
 #: A loop that waits for no more than this share of its time has little to gain from its loader.
 _LITTLE_WAIT = 0.15
+_FORKED = "forked DataLoader"
 
 
 def _where(stages: list[Stage]) -> str:
@@ -65,7 +67,7 @@ def _work(
         sum(stage.own_seconds - _warm(stage) for stage in stages),
         *fate(planned, decision.calls),
         *fate(patched, decision.chains),
-        site.stays == BATCHED,
+        site.stays in (BATCHED, PARTLY_BATCHED),
     )
 
 
@@ -162,6 +164,10 @@ def _advice(work: list[Work], decision: Decision) -> str:
         return "The script ended before any array work, so there is nothing to plan from."
     if not work:
         return "The script did no array work that could be traced, so there is nothing to move."
+    if decision.trace.exit_code == 1:
+        return "Nothing would gain in the part that ran. Mend the script, and trace it again."
+    if decision.goal.place_all and not any(_FORKED in (e.patch_reason or "") for e in work):
+        return "Change nothing: no traced call can move."
     whole = sum(each.seconds for each in work) or 1.0
     by_name = {site.name: site.spec for site in decision.sites}
     specs = ((by_name.get(each.name), each) for each in work)
@@ -174,7 +180,7 @@ def _advice(work: list[Work], decision: Decision) -> str:
     waited, looped = (sum(getattr(e, f"{k}_seconds") for e in waits) for k in ("wait", "loop"))
     if model > main / 2 and waited <= looped * _LITTLE_WAIT:
         return f"Change nothing: torch itself dominates, with {percent(model / main)} of the work."
-    if any("forked DataLoader" in (each.patch_reason or "") for each in work):
+    if any(_FORKED in (each.patch_reason or "") for each in work):
         return (
             "Change nothing as the code stands: its movable work runs in forked DataLoader "
             "workers. Only work that follows collation can use the device."
@@ -190,7 +196,7 @@ def _notes(decision: Decision) -> Iterator[str]:
         if any(prices.replay(site, stage).problem == DIFFERS for stage in site.stages):
             place = f"{shown_path(site.path, Path.cwd())}:{site.row}"
             yield f"`{site.name}` at {place} stays, because {DIFFERS}."
-    if any(value.device != "cpu" for e in decision.trace.stages for value in e.outputs):
+    if uses_accelerator(decision.trace):
         yield "torch queues its work on a device, so that time shows at the next call that waits."
     if not prices.is_cpu and any(e.process == "spawned" for move in moves for e in move.stages):
         yield "Each spawned worker starts the device anew, and takes some of its memory."

@@ -61,7 +61,7 @@ class Work:
     @property
     def fate(self) -> str:
         if self.batched:
-            return "left to the batch"
+            return f"moves: {self.patch_reason}"
         routes = [n for n, d in (("plan", self.plan_device), ("patch", self.patch_device)) if d]
         if len(routes) == 2:
             return "moves"

@@ -1,0 +1,58 @@
+"""Whole programs. `benchmarks/planned.py` does the same for all six pipelines."""
+
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from codedag_lint import PipelineMigrator
+
+PROGRAM = Path(__file__).parents[1] / "pipelines/programs/detect_letterbox.py"
+RANKS = """
+    import numpy as np
+    import torch
+    import torch.distributed as dist
+
+    dist.init_process_group("gloo")
+    for batch in torch.utils.data.DataLoader(range(10**6), batch_size=2):
+        dist.all_reduce(batch)
+        np.cumprod(np.random.default_rng(0).random(dist.get_world_size()))
+"""
+
+
+def test_the_same_results_traced_planned_and_patched(tree, cli, monkeypatch):
+    script = shutil.copy(PROGRAM, tree({"pyproject.toml": ""}))
+    monkeypatch.delenv("CODEDAG_DEVICE", raising=False)
+
+    def run(name):
+        monkeypatch.setattr(sys, "argv", [script, name])
+        runpy.run_path(script, run_name="__main__")
+
+    run("original")
+    assert cli("--runtime", script, "--device", "cpu", "--place-all", "--", "traced").code == 0
+    with PipelineMigrator.from_json("codedag-out/plan.json") as migrator:
+        run("planned")
+    assert migrator.get_call_counts()["cv2.cvtColor"]["device"] == 24
+    subprocess.run(["git", "apply", "codedag-out/migration.patch"], check=True)
+    assert "keep=True" in Path(script).read_text()
+    run("patched")
+    for name in ("traced", "planned", "patched"):
+        with np.load("original.npz") as original, np.load(f"{name}.npz") as ours:
+            for key, array in original.items():
+                np.testing.assert_array_equal(ours[key], array, strict=True, err_msg=name)
+
+
+def test_one_rank_of_many_stopped_after_some_batches(tree, cli):
+    tree({"train.py": RANKS})
+    flags = "--ranks", 5, "--max-batches", 3, "--output-format", "json"
+    result = cli("--runtime", "train.py", *flags)
+    summary = json.loads(result.out)
+    assert (result.code, summary["device"], summary["loaders"][0]["batches"]) == (0, "cuda", 3)
+    assert "stopped after 3 batches" in summary["partial"]
+    assert 0 < summary["data_wait_share"] <= 1
+    stages = json.loads(Path("codedag-out/trace.json").read_text())["stages"]
+    assert [e["outputs"][0]["shape"] for e in stages if e["name"] == "numpy.cumprod"] == [[5]]
