@@ -22,7 +22,9 @@ def amount(name: str, value: Any, most: float = math.inf) -> float:
 
 
 def _is_amount(value: Any) -> bool:
-    is_number = isinstance(value, float) or (isinstance(value, Real) and type(value) is not bool)
+    is_number = isinstance(value, float) or (
+        not isinstance(value, bool) and isinstance(value, Real)
+    )
     return is_number and 0 <= value < math.inf
 
 
