@@ -30,6 +30,12 @@ IDIOMS = {
                 image = photo(index, (220, 200))[index : index + 200, 3:190]
                 return torch.tensor(image, dtype=torch.float32).unsqueeze(0) * (1 / 255)
     """,
+    "Pillow images with one band and with four": """
+        class Data(Base):
+            def __getitem__(self, index):
+                grey, clear = photo(index, (600, 500)), photo(index, (99, 98, 4))
+                return T.ToTensor()(Image.fromarray(grey)), F.to_tensor(Image.fromarray(clear))
+    """,
     "flips, turns, tables and gains that are drawn": """
         class Data(Base):
             def __getitem__(self, index):

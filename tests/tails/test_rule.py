@@ -44,6 +44,7 @@ def test_it_shows_the_path_the_cut_and_the_bytes(lint):
         "return torch.from_numpy(photo(index)).permute(2, 0, 1)",
         "print((photo(index) / 255).mean())\nreturn index",
         "return cv2.flip(photo(index), 1)",
+        "return cv2.imread(index, cv2.IMREAD_UNCHANGED).astype(np.float32) / 1000",
         "return np.zeros((9, 9, 3)) / 255",
     ],
 )
@@ -65,6 +66,7 @@ def test_no_tail(body, lint):
         ("image[:9] = 0", "is changed in part"),
         ("image = cv2.GaussianBlur(image, (3, 3), 0)", "`cv2.GaussianBlur`"),
         ("image = self.other.adjust(image)", "`adjust`"),
+        ("image = torch.randint(1, 3, ()) * image", "a calculation"),
         ("image = self.gain * image", "a calculation"),
         ("if torch.is_tensor(image):\n    index = 0", "depends on its type"),
         ("show = lambda: image", "nested scope"),
@@ -95,6 +97,14 @@ def test_a_tail_that_no_loader_of_ours_would_reach(change, reason, lint, cli):
     (finding,) = lint((source + PLAIN + LOADER).replace(*change), *ONLY)
     assert finding["fix"] is None
     assert reason in cli("main.py", "--no-cache", *ONLY).out
+
+
+def test_a_function_that_is_scripted_gets_no_marks(lint):
+    source = program(
+        "return scale(photo(index))", "DataLoader(Data())\ndef scale(x): return x / 255"
+    )
+    other = "import torch, main\ntorch.jit.script(main.scale)\n"
+    assert [each["fix"] for each in lint({"main.py": source, "export.py": other}, *ONLY)] == [None]
 
 
 def test_a_tail_of_floats_is_reported_where_it_makes_the_tensor(marked):

@@ -1,18 +1,25 @@
 """Nothing but the wrapped loader's own fetch defers, and nothing else can tell."""
 
+import ast
 import copy
+import dataclasses
+import inspect
 import pickle
+import re
+import textwrap
 import traceback
 
 import cv2
 import numpy as np
 import pytest
 import torch
+import torchvision
 from torch.utils import data
 
 from codedag_lint import ops
+from codedag_lint.analysis.tails import datasets
 from codedag_lint.analysis.tails import steps as known
-from codedag_lint.ops._tails import images, steps
+from codedag_lint.ops._tails import images, reading, steps
 from tests.tails.harness import assert_same, batches, counted
 from tests.tails.programs import LOADER, PLAIN
 
@@ -41,6 +48,40 @@ def test_the_linter_and_the_runtime_know_the_same_steps():
     assert steps.WARPS == known.WARPS
 
 
+def test_torchvisions_datasets_return_what_their_transform_gives():
+    for name in datasets.TRANSFORM_LAST:
+        owner = getattr(torchvision.datasets, name).__getitem__.__qualname__.partition(".")[0]
+        assert owner in reading.TRANSFORM_LAST
+    for name in reading.TRANSFORM_LAST:
+        source = inspect.getsource(getattr(torchvision.datasets, name).__getitem__)
+        tree = ast.parse(textwrap.dedent(source))
+        (call, *_) = (line for line in source.splitlines() if "self.transform(" in line)
+        image = re.search(r"\w+", call)[0]
+        row = source.splitlines().index(call) + 1
+        later = [e for e in ast.walk(tree) if getattr(e, "id", "") == image and e.lineno > row]
+        assert {source.splitlines()[each.lineno - 1].split()[0] for each in later} == {"return"}
+
+
+def test_a_transform_gets_only_what_it_accepts():
+    @dataclasses.dataclass
+    class Sample:
+        image: object
+
+    def first(image):
+        return Sample(ops.tail.defer(image) / 255)
+
+    @ops.tail.accepts("sample")
+    def second(sample):
+        return isinstance(sample.image, np.ndarray)
+
+    class Piped(Marked):
+        def __getitem__(self, index):
+            return ops.tail.step(self.tail)(np.zeros((112, 104, 3), np.uint8))
+
+    loader = ops.tail.DataLoader(Piped(torchvision.transforms.Compose([first, second])), 4)
+    assert next(iter(loader)).all()
+
+
 def test_other_readers_get_finished_samples(plain):
     original, fixed = plain
     loader, expected = fixed.loader(), batches(original.loader())
@@ -55,7 +96,7 @@ def test_other_readers_get_finished_samples(plain):
 
 
 def test_only_the_outermost_fetch_defers(plain):
-    def datasets(module):
+    def readers(module):
         class Mosaic(module.Data):
             def __getitem__(self, index):
                 if index >= 10:
@@ -73,7 +114,7 @@ def test_only_the_outermost_fetch_defers(plain):
 
         return Mosaic(), Wrapper(), Stream()
 
-    for theirs, ours in zip(*map(datasets, plain), strict=True):
+    for theirs, ours in zip(*map(readers, plain), strict=True):
         expected = batches(data.DataLoader(theirs, batch_size=4))
         assert_same(batches(ops.tail.DataLoader(ours, batch_size=4)), expected)
     assert counted().keys() == {"nothing deferred"}

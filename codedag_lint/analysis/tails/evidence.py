@@ -13,7 +13,7 @@ from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.following import Run
 from codedag_lint.analysis.tails.steps import Role, Step, step_at
 
-_SCALES = (255, 127.5)
+_SCALES = frozenset({255, 127.5})
 _OF_IMAGES = ("to_tensor", "ToTensor", "convert_image_dtype", "ConvertImageDtype", "ToDtype")
 _NARROWS = re.compile(r"uint8|\.byte\(|fromarray|[tT]o_?(pil|PIL)|imencode")
 
@@ -35,19 +35,24 @@ def starts_wide(run: Run) -> bool:
 
 
 def is_of_image(run: Run) -> bool:
-    return any(map(_scales, run.steps)) or _takes_image(run.steps[0])
-
-
-def _scales(step: Step) -> bool:
-    if step.label in _OF_IMAGES:
+    """Depth and flow are stored as images too. They are left out where there is a sign of them."""
+    divisors = {number for step in run.steps for number in _divisors(step)}
+    if divisors & _SCALES or any(step.label in _OF_IMAGES for step in run.steps):
         return True
-    if step.label.strip("._=") not in ("/", "*", "div", "mul", "numpy.divide"):
-        return False
-    others = [each for each in trees.children(step.node) if each is not step.image]
-    others = [each for each in others if each is not getattr(step.node, "func", None)]
-    is_product = step.label.strip("._=") in ("*", "mul")
-    others = [each for each in others if isinstance(each, ast.BinOp) or not is_product]
-    return any(getattr(n, "value", None) in _SCALES for each in others for n in ast.walk(each))
+    return run.obstacle is None and max(divisors, default=0) < 256 and _takes_image(run.steps[0])
+
+
+def _divisors(step: Step) -> list[float]:
+    """The numbers that a step divides by, as `/ 255` and `* (1 / 255)` do."""
+    operation = step.label.strip("._=").removeprefix("numpy.")
+    skipped = step.image, getattr(step.node, "func", None)
+    others = [each for each in trees.children(step.node) if each not in skipped]
+    if operation in ("*", "mul", "multiply"):
+        others = [each.right for each in others if isinstance(each, ast.BinOp)]
+    elif operation not in ("/", "div", "divide", "true_divide"):
+        return []
+    constants = (n.value for each in others for n in ast.walk(each) if isinstance(n, ast.Constant))
+    return [each for each in constants if isinstance(each, int | float)]
 
 
 def _takes_image(step: Step | None) -> bool:

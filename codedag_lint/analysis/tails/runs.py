@@ -30,10 +30,19 @@ def why_unmarkable(function: Scope) -> str:
         return f"passes through the decorator `{other[0]}`, which may keep it"
     if isinstance(function.node, ast.AsyncFunctionDef):
         return "passes through a coroutine"
-    is_scriptable = function.name == "forward" or not (function.parent and function.parent.is_class)
-    if is_scriptable and "jit.script" in function.module.source.text:
-        return "passes through code that TorchScript may compile"
-    return ""
+    return "passes through code that TorchScript may compile" if _may_be_scripted(function) else ""
+
+
+def _may_be_scripted(function: Scope) -> bool:
+    """Whether a file that names the function, or its module class, also scripts something."""
+    owner, module = function.parent, function.module
+    is_member = owner is not None and owner.is_class
+    if is_member and function.name != "forward":
+        return False
+    name = owner.name if owner and is_member else function.name
+    paths = module.mentioning(name) & module.mentioning("jit") if name.isidentifier() else ()
+    users = [module, *filter(None, map(module.open, sorted(paths)))]
+    return any("jit.script" in each.source.text for each in users)
 
 
 def is_generator(function: Scope) -> bool:

@@ -135,7 +135,8 @@ def _is_scalar(node: ast.AST | None, scope: Scope, depth: int = 0) -> bool:
             return _is_scalar(left, scope, depth + 1) and _is_scalar(right, scope, depth + 1)
         case ast.Call(function):
             is_method = isinstance(function, ast.Attribute) and function.attr in ("float", "int")
-            return last_name(function) in _DRAWS and not is_method
+            is_torchs = names.dotted(function, scope).startswith("torch.")
+            return last_name(function) in _DRAWS and not (is_method or is_torchs)
     return node is not None and is_number(node)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import sys
 import weakref
 from types import BuiltinFunctionType
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _SMALLEST_POOLED = 1 << 20
 #: Two batches are alive at once in a loop, each of which may have several images.
 _MOST_POOLED = 8
+#: From this many pixels on, `cv2.LUT` uses its thread pool.
+_THREADED = 1 << 18
 
 
 def empty(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
@@ -67,10 +70,10 @@ def snapshot(source: NDArray[Any]) -> NDArray[Any]:
         return source.copy()
     planes = np.empty(probes.source_planes(source).shape, np.uint8)
     split = _opencv("split") if source.strides[1:] == (source.shape[2], 1) else None
-    if split is None:
+    targets = list(planes)
+    # The self-check starts from this copy, so it cannot tell if OpenCV wrote somewhere else.
+    if split is None or not all(map(operator.is_, split(source, targets), targets)):
         planes[...] = probes.source_planes(source)
-    else:
-        split(source, list(planes))
     return planes.transpose(1, 2, 0)
 
 
@@ -84,7 +87,7 @@ def pillow_snapshot(image: Any) -> NDArray[Any]:
 def look_up(table: NDArray[Any], levels: NDArray[Any], target: NDArray[Any]) -> None:
     is_dense = target.flags.c_contiguous
     if is_dense and table.dtype in (np.float32, np.float64) and (function := _opencv("LUT")):
-        function(np.ascontiguousarray(levels), table, target)
+        _in_bands(function, np.ascontiguousarray(levels), table, target)
     elif is_dense:
         table.take(levels, out=target, mode="wrap")
     else:
@@ -100,5 +103,12 @@ def look_up_interleaved(
     if not (suits and merge and function and len(planes) > 1):
         return False
     levels = merge([np.ascontiguousarray(plane) for plane in planes])
-    function(levels, np.ascontiguousarray(tables.T)[None], target)
+    _in_bands(function, levels, np.ascontiguousarray(tables.T)[None], target)
     return True
+
+
+def _in_bands(lut: Any, levels: NDArray[Any], table: NDArray[Any], target: NDArray[Any]) -> None:
+    """Each is too small for OpenCV's threads, which can hang after a fork."""
+    rows = max(1, (_THREADED - 1) // levels.shape[1])
+    for start in range(0, len(levels), rows):
+        lut(levels[start : start + rows], table, target[start : start + rows])

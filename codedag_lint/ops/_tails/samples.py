@@ -86,6 +86,20 @@ def finished(value: Any) -> Any:
     return replaced(value, lambda part, _: part._real(), is_argument=True)
 
 
+def as_argument(result: Any) -> Any:
+    """A result, with the images finished that would not be found in an argument."""
+    if is_pending(result):
+        return result
+    found: set[Path] = set()
+
+    def note(part: Pending, path: Path) -> Pending:
+        found.add(path)
+        return part
+
+    replaced(result, note, is_argument=True)
+    return finished_except(result, found)
+
+
 def finished_except(value: Any, spared: Collection[Path], *, is_argument: bool = False) -> Any:
     """As `finished`, but for the images at these paths, in which `...` stands for any key."""
     if is_pending(value) and () in spared:

@@ -104,7 +104,7 @@ def _pipeline(pipeline: Any, image: Any) -> Any:
     if start < end and _forms.is_pillow(image) and image.mode == "RGB":
         image, start = _jittered(image, members[start:end], members[end]), end + 1
     for member in members[start:]:
-        image = calls.call(member, image)
+        image = calls.call(member, samples.as_argument(image))
     return image
 
 
