@@ -71,6 +71,8 @@ def _divergence(entry: Entry) -> Iterator[str]:
     if entry.get("confirmed"):
         calls = f" in {entry['wrong_calls']} of {counted(entry['calls'], 'call')}"
         yield f"confirmed: run alone on the golden input, it is wrong{calls * bool(entry['calls'])}"
+    elif entry["kind"] == "values" and not entry["count"]:
+        yield "alone it is within the tolerance, but it does more than round, and that grows"
     elif entry.get("calls"):
         yield "found by bisection, and not wrong when run alone: it may have a side effect"
     elif "confirmed" in entry:
@@ -84,7 +86,7 @@ def _amplifier(entry: Entry) -> Iterator[str]:
         yield from _measures(entry)
         yield from _consequence(entry)
     else:
-        yield f"{_place(entry)}: {entry['name']} amplifies that rounding, and is not wrong itself"
+        yield f"{_place(entry)}: {entry['name']} amplifies that difference, and is not wrong itself"
 
 
 def _problem(entry: Entry, first: Entry | None) -> Iterator[str]:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from codedag_lint.ops._tolerance import CLOSE
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -103,6 +105,15 @@ def of_parts(
         _locate(start + np.flatnonzero(beyond), shape, found)
     found.share = found.count / max(theirs.size, 1)
     return None if is_equal else found
+
+
+def is_rounding(golden: Part, found: Difference) -> bool:
+    """Whether the error is one that a faithful kernel may have."""
+    import numpy as np
+
+    sizes = np.abs(golden.array) if golden.array.dtype.kind in "fc" else np.zeros(1)
+    peak = float(sizes.max(initial=0, where=np.isfinite(sizes)))
+    return (found.max_abs_error or 0) <= CLOSE.relative * peak
 
 
 def _distance(golden: NDArray[Any], actual: NDArray[Any]) -> Any:

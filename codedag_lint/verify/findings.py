@@ -65,9 +65,11 @@ def add(
     picture = mismatch and mismatch.arrays and report.draw(site.name, *mismatch.arrays)
     there = {"seen_at": seen, "picture": picture}
     if trials.telling:
-        report.amplifiers.append(
-            event_entry(*trials.telling) | facts | there | {"role": "rounding"}
-        )
+        item = event_entry(*trials.telling) | facts | there
+        if is_marked and not trials.telling[0].trial["is_rounding"]:
+            report.divergences.append(item | {"confirmed": False})
+        else:
+            report.amplifiers.append(item | {"role": "rounding"})
         # If an argument differs already, what amplified the rounding lies before this call.
         is_call = seen and seen["what"] == "call" and seen["kind"] != "flow"
         if seen and is_call and not seen["part"].startswith(ARGUMENT):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from codedag_lint.migration.redirect import Runner
 from codedag_lint.verify import difference, places, trial
-from codedag_lint.verify.difference import Difference
+from codedag_lint.verify.difference import Difference, Tolerance
 from codedag_lint.verify.events import ARGUMENT, EQUAL, Event, Kind, Lane, Log, Site
 from codedag_lint.verify.job import FAILURE, FAILURE_BYTES, LONG_LOG, RUNAWAY, Job
 from codedag_lint.verify.outcomes import outcome, scalars, sketch
@@ -140,7 +140,9 @@ class Recorder:
             store = self.job.store._replace(known=frozenset())
             with self._guarded():
                 pair = [store.put(side[found.part]) for side in (golden, tried)]
-        return {"difference": asdict(found), "arrays": pair}
+        # A tolerance that the user has given says what counts as rounding.
+        rounds = tolerance != Tolerance() or difference.is_rounding(golden[found.part], found)
+        return {"difference": asdict(found), "arrays": pair, "is_rounding": rounds}
 
     def note(self, kind: Kind, name: str, value: Any) -> None:
         """Logs a batch, a checkpoint or what the program saves."""

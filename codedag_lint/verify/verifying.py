@@ -12,6 +12,7 @@ from typing import Any
 from codedag_lint.verify import findings
 from codedag_lint.verify.blaming import Blamer
 from codedag_lint.verify.difference import Tolerance
+from codedag_lint.verify.errors import VerifyError
 from codedag_lint.verify.events import Kind, Lane, Site
 from codedag_lint.verify.findings import problem, site_name
 from codedag_lint.verify.job import Devices, Job
@@ -41,8 +42,10 @@ def verify(request: Request) -> tuple[Report, list[Site]]:
     """The report, and the sites that must be pinned for a match. Raises VerifyError."""
     try:
         scratch = tempfile.TemporaryDirectory(prefix="codedag-", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise disk_error(error.errno, "the temporary folder") from None
+    except OSError:  # Python does not say why the folders that it has tried took no file.
+        raise VerifyError(
+            "The disk is full, or no temporary folder is writable. Set TMPDIR to one that is."
+        ) from None
     runner = Runner(request.program, Path(scratch.name))
     try:
         with scratch:

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 
+from codedag_lint.catalog.plan import source_hash
 from codedag_lint.reporting import verification
 from codedag_lint.reporting.terminal import Style
 
@@ -116,7 +117,21 @@ def test_an_amplifier_is_not_blamed(ported, verify):
     assert places(report["divergences"]) == [("steps.wrong", 5)]
     assert places(report["amplifiers"]) == [("steps.blur", 3), ("steps.threshold", 4)]
     assert [each["role"] for each in report["amplifiers"]] == ["rounding", "amplifier"]
-    assert "steps.threshold amplifies that rounding" in text(report)
+    assert "steps.threshold amplifies that difference" in text(report)
+
+
+@pytest.mark.parametrize(("error", "key"), [(1e-4, "divergences"), (1e-7, "amplifiers")])
+def test_an_approximation_is_not_rounding(ported, verify, error, key):
+    line = "steps.louder(steps.f(np.ones(9)) - 1)"
+    root = ported(
+        f"import numpy as np, steps\n{line}\n", f=("x", f"x + {error}"), louder=("x * 1e6",) * 2
+    )
+    site = {"key": "steps.f", "filename": "main.py", "row": 2, "hash": source_hash([line])}
+    plan = json.loads((root / "plan.json").read_text()) | {"sites": [site | {"approximate": True}]}
+    (root / "plan.json").write_text(json.dumps(plan))
+    report = verify()
+    assert report[key][0]["name"] == "steps.f" and len(report["divergences"]) == (error > 1e-5)
+    assert ("does more than round" in text(report)) == (error > 1e-5)
 
 
 def test_rounding_that_the_script_amplifies_before_it_saves(ported, verify):
