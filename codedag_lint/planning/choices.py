@@ -102,7 +102,9 @@ class Judge:
             return
         gains: defaultdict[tuple[str, ...], float] = defaultdict(float)
         for move in moves:
-            gains[move.stages[0].path] += move.gain
+            # The trace and the replay may have met different loads, so only shares carry over.
+            traced = sum(map(_warm, move.stages))
+            gains[move.stages[0].path] += move.gain * max(traced / move.before, 1)
         work = self._warm_seconds()
         shares = (gain / max(work[path], gain) for path, gain in gains.items())
         whole = sum(gains.values()) / max(sum(work.values()), sum(gains.values()))
@@ -118,5 +120,9 @@ class Judge:
         work: defaultdict[tuple[str, ...], float] = defaultdict(float)
         for stage in self.trace.stages:
             if stage.kind in ("call", "operator"):
-                work[stage.path] += min(stage.total_seconds, stage.median_seconds * stage.calls)
+                work[stage.path] += _warm(stage)
         return work
+
+
+def _warm(stage: Stage) -> float:
+    return min(stage.total_seconds, stage.median_seconds * stage.calls)
