@@ -26,7 +26,8 @@ class Block:
         self._reader: Reader | None = None
         self._stepper: Stepper | None = None
         reason = "has no source"
-        if source := _source(frame):
+        self._source, self._first_row = _source(frame), frame.f_lineno
+        if source := self._source:
             self._reader = Reader(recorder, source, self)
             self._stepper = Stepper(frame, self._reader)
             if self._stepper.start():
@@ -42,6 +43,10 @@ class Block:
         self._reader.entered(frame)
         resume, self._resume = self._resume, None
         return resume or self._stepper.suspend()
+
+    def rested(self, frame: FrameType) -> None:
+        if self._source and not self._source.has_work_left(self._first_row, frame.f_lineno):
+            self.stop()
 
     def stand_back(self) -> None:
         """While it traces, Python 3.11 holds one more reference to a method's array."""

@@ -47,6 +47,8 @@ class Callee(NamedTuple):
     shares: bool = False
     #: Whether it refuses an array that has a weak reference.
     shy: bool = False
+    #: Whether it works on arrays that it holds, as an optimizer does.
+    holds: bool = False
     #: Whether it is called on an object that is its first argument.
     bound: bool = False
 
@@ -247,5 +249,6 @@ def callee_of(function: Any, spelled: str) -> Callee:
         or bool(spec and spec.writes and not spec.aliases),
         shares=name in _SHARING,
         shy=name in ("numpy.ndarray.resize", "torch.utils.swap_tensors"),
+        holds=name.startswith("torch.optim.") and last == "step" and "scheduler" not in name,
         bound=bound,
     )

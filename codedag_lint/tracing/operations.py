@@ -91,7 +91,7 @@ class Operation:
         """Whether it is work on arrays. Arithmetic on their scalars only passes them on."""
         if form == SET or (form == AUGMENTED and self.target):
             return self.target is not None
-        if self.reads_arrays and not self.callee.passive:
+        if (self.reads_arrays and not self.callee.passive) or self.callee.holds:
             return True
         for result in results:
             if KINDS[type(result)] != SCALAR:

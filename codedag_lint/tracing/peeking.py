@@ -16,7 +16,7 @@ from types import (
 from typing import Any
 
 from codedag_lint.tracing.arrays import Unseen
-from codedag_lint.tracing.naming import lazy_member
+from codedag_lint.tracing.naming import lazy_member, members_of
 from codedag_lint.tracing.probes import stored_item
 from codedag_lint.tracing.stepping import local_variables
 
@@ -62,9 +62,12 @@ def _attribute(owner: Any, name: str) -> Any:
     if kind is Unseen:
         library, _, class_name = owner.class_name.rpartition(".")
         return _attribute(_attribute(sys.modules.get(library), class_name), name)
-    found: Any = None if owner is None else inspect.getattr_static(owner, name, None)
     if issubclass(kind, ModuleType):
-        return lazy_member(owner, name) if found is None else found
+        members = members_of(owner)
+        return members[name] if name in members else lazy_member(owner, name)
+    if kind is type and type(method := vars(owner).get(name)) is MethodDescriptorType:
+        return method
+    found: Any = None if owner is None else inspect.getattr_static(owner, name, None)
     is_class = issubclass(kind, type)
     if not hasattr(type(found), "__get__"):
         # `torch.nn.Module` keeps its layers apart.

@@ -202,7 +202,9 @@ class Site(Probe):
                 if self._is_root:
                     self._guard.left -= 1
                 operation = self._pending.pop(id(frame), None)
-                if operation is not None and (operation.inputs or KINDS[type(result)]):
+                if operation and (
+                    operation.inputs or KINDS[type(result)] or operation.callee.holds
+                ):
                     self.on_done(recorder, frame, operation, result, end)
                 if self._guard.left <= 0:
                     self._guard.spend()

@@ -9,7 +9,6 @@ from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
 
-from codedag_lint.tracing import syntax
 from codedag_lint.tracing.arrays import (
     IMAGE,
     KINDS,
@@ -24,7 +23,7 @@ from codedag_lint.tracing.guards import PATIENCE
 from codedag_lint.tracing.operations import CALL, GET, SET, Operation
 from codedag_lint.tracing.peeking import Peek
 from codedag_lint.tracing.recorder import Recorder
-from codedag_lint.tracing.statements import DEFINITIONS, Source, Statement, Step, Table, Work
+from codedag_lint.tracing.statements import DEFINITIONS, Source, Statement, Table, Work
 from codedag_lint.tracing.stepping import local_variables
 from codedag_lint.tracing.user_code import INLINED
 
@@ -32,12 +31,14 @@ from codedag_lint.tracing.user_code import INLINED
 _ENDS = frozenset(("item", "tolist", "size", "numel", "dim", "tobytes", "compile", "device"))
 _READERS = ("cv2.imwrite", "cv2.imshow", "cv2.VideoWriter.write")
 _MAX_ELEMENTS = 4096
-_IDLE = Step(None, None, None)
 
 
 class Owner(Protocol):
     def defined(self) -> None:
         """The frame has made a function or a class."""
+
+    def rested(self, frame: FrameType) -> None:
+        """An operation has shown no array for so long that it is no longer followed."""
 
     def stand_back(self) -> None:
         """The frame is about to make a call that counts an array's references."""
@@ -74,43 +75,51 @@ class Reader:
         return self._tables[id(code)]
 
     def begin_row(self, frame: FrameType) -> bool:
-        if self._statement:
-            return True
-        for statement in self._table(frame.f_code).rows.get(frame.f_lineno, ()):
-            if statement.guard.on:
+        for guard in self._table(frame.f_code).rows.get(frame.f_lineno, ()):
+            if guard.on:
                 return True
-        return False
+        if frame.f_code.co_name not in INLINED:
+            return bool(self._statement)
+        guards = self._table(frame.f_code).rows.values()
+        frame.f_trace_lines = any(guard.on for each in guards for guard in each)
+        return bool(self._running)
 
     def step(self, frame: FrameType, offset: int) -> bool:
         now = perf_counter()
+        step = self._table(frame.f_code).steps.get(offset)
+        if step is None:
+            return False
+        statement, work, guards = step
         try:
-            statement, work, previous = self._table(frame.f_code).steps.get(offset, _IDLE)
             if self._running:
                 self._end(frame, self._running, offset, now)
-            has_left = statement is not self._statement and frame.f_code.co_name not in INLINED
-            if has_left or (self._ended and work is self._ended.work):
+            if statement is not self._statement and frame.f_code.co_name not in INLINED:
                 self.settle(frame)
-            if statement and statement.guard.on and not self._statement:
-                self._statement, self._work_before = statement, self._recorder.local.clocks.work
-            if work and self._statement:
-                self._begin(frame, work)
+            if work and work.guard.left <= 0 and work.guard.on:
+                work.guard.on = False
+                self._owner.rested(frame)
+            if any(guard.on for guard in ([work.guard] if work else guards)):
+                self._statement = statement
+                if work:
+                    self._begin(frame, work)
         except Exception as error:
             self._running = self._ended = None
             self._recorder.failed(error)
-            return True
-        return bool((statement and statement.guard.on) or (previous and previous.guard.on))
+        return any(guard.on for guard in guards)
 
     def _begin(self, frame: FrameType, work: Work) -> None:
         recorder, site, node = self._recorder, work.site, work.node
         peek, form = Peek(frame, self._results), site.shape.form
+        work.guard.left -= 1
+        self._work_before = recorder.local.clocks.work
         if self._ended:
-            owner = peek(getattr(node.targets[0] if form == SET else node.func, "value", None))
+            item = node.targets[0] if form == SET else getattr(node, "func", None)
+            owner = peek(getattr(item, "value", None))
             if not 0 < KINDS[type(owner)] < SCALAR and (form == SET or type(owner) is list):
                 return
             self._record(self._ended, self._guess(self._ended))
-        slots = [slot.get() for slot, _ in syntax.operands_of(node)]
-        values = [peek(each) for each in slots]
-        for each in (node, *slots):
+        values = [peek(each) for each in work.operands]
+        for each in (node, *work.operands):
             self._results.pop(each, None)
         if form == GET and KINDS[type(values[0])] >= LIST:
             return
@@ -148,6 +157,8 @@ class Reader:
             self._statement = None
             self._results.clear()
             return
+        if self._recorder.local.clocks.work != self._work_before:
+            work.guard.left = PATIENCE
         if operation is None:
             self._collect(work, Peek(frame, self._results)(work.node) if work.element_of else None)
             return
@@ -207,13 +218,9 @@ class Reader:
                 self._adopt([each for each in made if type(each) is Unseen], stored)
         self._results.clear()
         if isinstance(statement.node, DEFINITIONS):
-            start, statement.guard.on = perf_counter(), False
+            start, statement.guards[statement.node].on = perf_counter(), False
             self._owner.defined()
             clocks.lose(start)
-        elif clocks.work == self._work_before:
-            statement.guard.spend()
-        else:
-            statement.guard.left = PATIENCE
 
     def _adopt(self, temporaries: list[Unseen], value: Any) -> None:
         """Arrays that have come from nowhere are these temporaries, if their numbers agree."""

@@ -33,8 +33,11 @@ class Statement:
     node: ast.stmt
 
     @cached_property
-    def guard(self) -> Guard:
-        return Guard()
+    def guards(self) -> dict[ast.AST, Guard]:
+        """One for each operation, or for the definition that it is."""
+        is_definition = isinstance(self.node, DEFINITIONS)
+        nodes = (e for e in _own(self.node) if is_definition or syntax.form_of(e) is not None)
+        return {node: Guard() for node in nodes}
 
     @cached_property
     def store(self) -> tuple[ast.expr, ast.expr] | None:
@@ -52,7 +55,9 @@ class Statement:
 
 class Work(NamedTuple):
     node: Any
+    operands: list[ast.AST]
     site: Site
+    guard: Guard
     #: The offset of the next instruction.
     following: int
     #: The list comprehension whose element it computes, if any.
@@ -62,8 +67,8 @@ class Work(NamedTuple):
 class Step(NamedTuple):
     statement: Statement | None
     work: Work | None
-    #: That of the instruction before.
-    previous: Statement | None
+    #: The instruction is of interest while one of these is on.
+    guards: Sequence[Guard]
 
 
 class Table(NamedTuple):
@@ -71,8 +76,7 @@ class Table(NamedTuple):
     code: CodeType
     #: By offset.
     steps: dict[int, Step]
-    #: The statements that have operations.
-    rows: dict[int, list[Statement]]
+    rows: dict[int, list[Guard]]
 
 
 class Source:
@@ -87,6 +91,7 @@ class Source:
         instructions = list(dis.get_instructions(code))
         rows = {row for _, _, row in code.co_lines()}
         table = Table(code, {}, {})
+        by_row: dict[int, list[Statement]] = {}
         operations: dict[object, tuple[Statement, Any]] = {}
         for statement in self._statements:
             node = statement.node
@@ -95,21 +100,47 @@ class Source:
             found = {key: (statement, each) for key, each in _operations(node)}
             operations |= found
             for row in _rows(node) if found or isinstance(node, DEFINITIONS) else ():
-                table.rows.setdefault(row, []).append(statement)
-        previous = None
+                by_row.setdefault(row, []).append(statement)
+        last = Step(None, None, ())
         for index, instruction in enumerate(instructions):
             at, before = instruction.positions or dis.Positions(), instructions[index - 1]
-            around = table.rows.get(at.lineno or 0, ())
+            around = by_row.get(at.lineno or 0, ())
             current, work = next((each for each in around if _has(each.node, at)), None), None
-            # The call of `__exit__` may have the position of what made the context manager.
+            # The call of `__exit__` may have the position of what made the context manager, and
+            # the jump that ends a loop's body has that of its last statement.
             is_exit = before.opname == "LOAD_CONST" and before.positions == at
             if (instruction.opname, at) in operations and not is_exit:
                 current, node = operations[instruction.opname, at]
                 work = self._work(current, node, instructions[index + 1].offset)
-            if current or previous:
-                table.steps[instruction.offset] = Step(current, work, previous)
-            previous = current
+            elif "JUMP" in instruction.opname and before.opname.startswith(("STORE", "POP_TOP")):
+                current = None
+            own = [work.guard] if work else []
+            if current and isinstance(current.node, DEFINITIONS):
+                own += current.guards.values()
+            for row in _rows(current.node) if current and own else ():
+                table.rows.setdefault(row, []).extend(own)
+            guards = own + ([last.work.guard] if last.work else [])
+            if last.statement and last.statement is not current:
+                guards += last.statement.guards.values()
+            last = Step(current, work, guards)
+            if guards:
+                table.steps[instruction.offset] = last
         self.tables[id(code)] = table
+
+    def has_work_left(self, first_row: int, row: int) -> bool:
+        """Whether the `with` block at `first_row` can still reach an operation that is awake."""
+        nodes = [each.node for each in self._statements]
+        around = [each for each in nodes if each.lineno <= row <= (each.end_lineno or 0)]
+        blocks = [e for e in around if isinstance(e, ast.With) and first_row in _rows(e)]
+        if not blocks:
+            return True
+        loops = (e for e in around if isinstance(e, ast.For | ast.AsyncFor | ast.While))
+        start = min((each.lineno for each in loops if each.lineno > first_row), default=row)
+        end = blocks[0].end_lineno or 0
+        inside = (e for e in self._statements if first_row <= e.node.lineno <= end)
+        statements = (each for each in inside if (each.node.end_lineno or 0) >= start)
+        guards = (each.guards for each in statements if each.node is not blocks[0])
+        return any(guard.on for each in guards for guard in each.values())
 
     @cached_property
     def _statements(self) -> list[Statement]:
@@ -119,10 +150,12 @@ class Source:
         store, form = statement.store, syntax.form_of(node)
         assert form is not None
         targets = syntax.target_names(store[1]) if store and store[0] is node else ()
-        span = syntax.span_of(node, self._filename, self._lines)
-        site = Site(syntax.shape_of(node, form, span, targets), statement.guard, is_root=False)
+        span, guard = syntax.span_of(node, self._filename, self._lines), statement.guards[node]
+        operands = [slot.get() for slot, _ in syntax.operands_of(node)]
+        site = Site(syntax.shape_of(node, form, span, targets), guard, is_root=False)
         lists = (each for each in _own(statement.node) if isinstance(each, ast.ListComp))
-        return Work(node, site, following, next((e for e in lists if e.elt is node), None))
+        element_of = next((each for each in lists if each.elt is node), None)
+        return Work(node, operands, site, guard, following, element_of)
 
 
 def _own(node: ast.AST) -> Iterator[ast.AST]:

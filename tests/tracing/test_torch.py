@@ -74,6 +74,22 @@ def test_one_batch_and_a_break(graph):
     assert OptimizerManager(k=2).optimize(tracer.dag_builder.dag)["optimized_partitions"]
 
 
+def test_a_training_step(graph):
+    model, tracer = torch.nn.Linear(2, 1), EnhancedTracer()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+    def step():
+        model(torch.ones(2)).sum().backward()
+        optimizer.step()
+
+    with tracer.tracing_context():
+        step()
+    assert [key.partition("->")[2] for key in graph(tracer).calls][1:] == [
+        *("torch.ones", "torch.nn.Linear.__call__", "torch.Tensor.sum"),
+        *("torch.Tensor.backward", "torch.optim.SGD.step"),
+    ]
+
+
 def test_an_iterable_dataset(graph):
     tracer = EnhancedTracer()
     with tracer.tracing_context():

@@ -152,6 +152,24 @@ def test_branches_loops_and_errors_in_the_block(graph):
     assert calls == {"flip": 200, "negative": 100, "ones": 1, "defined_here": 1, "mul": 1}
 
 
+@pytest.mark.parametrize("again", range(2))
+def test_plain_loops_in_the_block_hide_nothing_after_them(again, graph):
+    tracer, total = EnhancedTracer(), again
+    with tracer.tracing_context():
+        for index in range(1000):
+            total = (total + index * index) % 7
+        for _ in range(3):
+            image = np.flip(IMAGE) + 1
+        array = np.array([index * 2 for index in range(1000)])
+        np.add(array, image.max())
+        for index in range(1000):
+            total = total + index
+    calls = {key.rpartition(".")[2]: count for key, count in graph(tracer).calls.items()}
+    assert calls == {"flip": 3, "add": 1, "array": 1, "max": 1}
+    assert graph(tracer).calls["operator.add"] == 3
+    assert ("numpy.array", "numpy.add") in graph(tracer).flows
+
+
 def test_the_block_is_not_disturbed():
     class Counting:
         reads = 0
