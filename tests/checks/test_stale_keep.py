@@ -13,6 +13,7 @@ EXPOSED = {
     "second name": "y = x\nreturn ops.cv2.flip(y, 0)",
     "not an input": "return ops.cv2.dilate(a, x)",
     "destination": "ops.cv2.flip(a, 0, x)",
+    "overwritten": "ops.numpy.median(x, overwrite_input=True)\nreturn ops.cv2.flip(x, 0)",
     "closure": "return lambda: ops.cv2.flip(x, 0)",
     "comprehension": "return [ops.cv2.flip(x, n) for n in (0, 1)]",
     "locals": "log(**locals())\nreturn ops.cv2.flip(x, 0)",

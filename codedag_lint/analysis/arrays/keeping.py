@@ -99,6 +99,8 @@ class _Tracker:
         taker = operation_at(user, self._scope) if user else None
         if taker is None or not taker.spec.kernel or (node, listed) not in taker.inputs:
             return False
+        if "overwrite_input" in taker.arguments:  # The original would overwrite only a download.
+            return False
         self.uses.takers.append(taker)
         return True
 

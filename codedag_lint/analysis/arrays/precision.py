@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import is_method, passed, positional_names
-from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, element, of_dtype
+from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, element
 from codedag_lint.analysis.arrays.matching import Operation, match, user_of
+from codedag_lint.analysis.arrays.smoothness import NOT_THE_VALUES, is_discrete, is_smooth
 from codedag_lint.analysis.calls import (
     call_sites,
     calls_named,
@@ -18,37 +19,16 @@ from codedag_lint.analysis.calls import (
 )
 from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.onward import is_returned, moves
-from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.scopes import How, Scope
 from codedag_lint.analysis.spots import MAX_KEYS, Keys, Spot, spot_of
 from codedag_lint.analysis.transforms import later_transforms, passed_around, transform_steps
-from codedag_lint.analysis.trees import last_name
+from codedag_lint.analysis.trees import is_none, last_name
 
 _MAX_SPOTS = 3_000
-#: Functions and methods of any library that round, compare or select.
-_DISCRETE = frozenset({
-    "int", "long", "short", "byte", "char", "bool", "round", "round_", "rint", "around", "floor",
-    "floor_", "ceil", "ceil_", "trunc", "fix", "sign", "argmax", "argmin", "argsort", "argwhere",
-    "argpartition", "nanargmax", "nanargmin", "topk", "nonzero", "flatnonzero", "count_nonzero",
-    "unique", "digitize", "bucketize", "searchsorted", "histogram", "calcHist", "minMaxLoc",
-    "compare", "eq", "ne", "gt", "ge", "lt", "le", "equal", "not_equal", "greater", "less",
-    "greater_equal", "less_equal", "array_equal", "img_as_ubyte", "img_as_uint", "to_pil_image",
-    "save_image", "imsave", "LongTensor", "IntTensor", "ByteTensor", "BoolTensor", "any", "all",
-    "isin", "countNonZero", "findNonZero", "modf", "divmod", "require", "copyto", "bincount",
-})  # fmt: skip
 _MAGNIFYING = ("log", "log2", "log10", "angle", "magphase", "arctan2")
 _SUMS_BINS = ("dot", "matmul", "einsum", "melspectrogram", "istft", "sum", "mean")
 _SUMMARIES = ("max", "amax", "min", "mean", "sum", "norm", "allclose", "array_equal", "isfinite")
-#: Their functions that round or compare are known by name, so the rest only pass a value on.
-_TRANSPARENT = (
-    "numpy.", "torch.", "cv2.", "librosa.", "math.", "copy.", f"{names.OPS}.", "builtins.float",
-    "builtins.sum", "builtins.abs", "builtins.min", "builtins.max", "builtins.list",
-    "scipy.fft.", "scipy.signal.convolve", "scipy.signal.lfilter",
-)  # fmt: skip
-_NOT_THE_VALUES = frozenset({
-    "shape", "dtype", "ndim", "size", "device", "dim", "numel", "nbytes", "flags", "strides",
-    "len", "isinstance", "is_tensor", "type", "print", "str", "repr", "zeros_like", "ones_like",
-    "empty_like", "full_like", "rand_like", "randn_like", "width", "height", "format",
-})  # fmt: skip
+_MAKES_ANEW = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Constant, ast.List, ast.Dict, ast.ListComp)
 
 
 class Amplifier(NamedTuple):
@@ -64,6 +44,8 @@ def amplifier(operation: Operation, *, thorough: bool) -> Amplifier | None:
     If there is none, where it goes out of sight. Unless `thorough`, whichever is met first.
     """
     lost = _logarithm(operation)
+    if _writes_unseen(operation.node, operation.scope):
+        lost = Amplifier(operation.node, operation.scope, seen=False)
     for count, spot in enumerate(_reached(operation) if thorough or not lost else ()):
         if found := _amplifies(spot):
             return Amplifier(found, spot.scope)
@@ -134,16 +116,15 @@ def _escapes(spot: Spot) -> ast.expr | ast.stmt | None:
         return node if _has_unseen_callers(scope) else None
     if isinstance(parent, ast.Assign | ast.AnnAssign | ast.AugAssign):
         targets = parent.targets if isinstance(parent, ast.Assign) else [parent.target]
+        if isinstance(parent, ast.AugAssign) and _is_borrowed(parent.target, scope):
+            return parent
         return parent if any(_is_out_of_sight(each, scope) for each in targets) else None
     if moves(spot, possible_callees) is not None:
         return None
     if not isinstance(user, ast.Call):
         is_plain = ast.Expr | ast.Attribute | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Subscript
         return None if isinstance(parent, is_plain | ast.FormattedValue) else node
-    library = names.dotted(user.func, scope)
-    is_receiver = isinstance(parent, ast.Attribute)
-    harmless = library.startswith(_TRANSPARENT) or last_name(user.func) in _NOT_THE_VALUES
-    return None if is_receiver or harmless else user
+    return None if is_smooth(user, spot) and not _writes_unseen(user, scope) else user
 
 
 def _is_out_of_sight(target: ast.expr, scope: Scope) -> bool:
@@ -158,7 +139,35 @@ def _is_out_of_sight(target: ast.expr, scope: Scope) -> bool:
     made_here = all(
         isinstance(each.value, ast.Dict | ast.List) for each in definitions(owner, scope)
     )
-    return not made_here and element(Spot(owner, scope)) != FLOAT
+    return not made_here and (element(Spot(owner, scope)) != FLOAT or _is_borrowed(owner, scope))
+
+
+def _is_borrowed(array: ast.expr, scope: Scope) -> bool:
+    """Whether a write to it may show under an older name, as one to `roi = image[:9]` does."""
+    while isinstance(array, ast.Subscript):
+        array = array.value
+    if not isinstance(array, ast.Name):
+        return True
+    for binding in definitions(array, scope):
+        if binding.how in (How.PARAMETER, How.AUGMENTED):
+            continue
+        made = binding.value and match(binding.value, binding.scope)
+        if made and isinstance(binding.value, ast.Call) and (made.may_alias or made.may_write):
+            return True
+        if binding.how is not How.ASSIGNMENT or not isinstance(binding.value, _MAKES_ANEW):
+            return True
+    return False
+
+
+def _destination(call: ast.AST, scope: Scope) -> ast.expr | None:
+    operation = match(call, scope)
+    given = operation and operation.arguments.get(operation.spec.writes or "dst")
+    return None if given is None or is_none(given) else given
+
+
+def _writes_unseen(call: ast.AST, scope: Scope) -> bool:
+    destination = _destination(call, scope)
+    return destination is not None and _is_borrowed(destination, scope)
 
 
 def _has_unseen_callers(function: Scope) -> bool:
@@ -187,12 +196,14 @@ def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
             return None if isinstance(ops[0], ast.Is | ast.IsNot) else user
         case ast.BinOp(_, op) | ast.AugAssign(_, op):
             return user if isinstance(op, ast.FloorDiv | ast.Mod) and not _formats(user) else None
+        case ast.UnaryOp(ast.Not()):
+            return user
         case ast.Assign([ast.Subscript(ast.Name() as array)]):
             return user if element(Spot(array, scope)) == INTEGER else None
         case ast.Call(function, [condition, _, _]) if last_name(function) == "where":
             return user if condition is node else None
         case ast.Call():
-            return user if _is_discrete(user, scope) else None
+            return user if is_discrete(user, scope) else None
     return None
 
 
@@ -202,27 +213,6 @@ def _formats(node: ast.AST) -> bool:
         and "%d" not in str(text := getattr(node.left, "value", 0))
         and isinstance(text, str)
     )
-
-
-def _is_discrete(call: ast.Call, scope: Scope) -> bool:
-    operation = match(call, scope)
-    name = names.dotted(call.func, scope).rpartition(".")[2] or last_name(call.func)
-    if name in _NOT_THE_VALUES and name != "type":
-        return False
-    if (
-        name in _DISCRETE
-        or any(keyword.arg == "casting" for keyword in call.keywords)
-        or (name == "where" and len(call.args) == 1)
-        or (operation and operation.spec.discrete)
-    ):
-        return True
-    dtypes = [keyword.value for keyword in call.keywords if keyword.arg == "dtype"]
-    if operation and "dtype" in operation.arguments:
-        dtypes.append(operation.arguments["dtype"])
-    if name in ("to", "type"):
-        return any(of_dtype(each, scope) == INTEGER for each in [*call.args, *dtypes])
-    # A type that cannot be worked out may well be an integer, as in `.astype(original.dtype)`.
-    return any(of_dtype(each, scope) != "float" for each in dtypes)
 
 
 def _affected(spot: Spot) -> Iterator[Spot]:
@@ -239,7 +229,7 @@ def _affected(spot: Spot) -> Iterator[Spot]:
     elif isinstance(user, ast.Call):
         yield from _through_call(spot, user)
     elif isinstance(parent, ast.Attribute):
-        if parent.attr not in _NOT_THE_VALUES:
+        if parent.attr not in NOT_THE_VALUES:
             yield Spot(parent, scope, keys)
     elif isinstance(parent, ast.AugAssign):
         if isinstance(parent.target, ast.Name):
@@ -252,7 +242,7 @@ def _affected(spot: Spot) -> Iterator[Spot]:
 def _through_call(spot: Spot, call: ast.Call) -> Iterator[Spot]:
     _, scope, keys = spot
     library = names.dotted(call.func, scope)
-    if (library.rpartition(".")[2] or last_name(call.func)) in _NOT_THE_VALUES:
+    if (library.rpartition(".")[2] or last_name(call.func)) in NOT_THE_VALUES:
         return
     # Loaders and most helpers keep a container's shape. `stack` and the like make one array of it.
     yield Spot(call, scope, keys)
@@ -262,9 +252,7 @@ def _through_call(spot: Spot, call: ast.Call) -> Iterator[Spot]:
 
 
 def _written(call: ast.AST, scope: Scope) -> Iterator[Spot]:
-    operation = match(call, scope)
-    destination = operation and operation.arguments.get(operation.spec.writes or "dst")
-    if destination:
+    if destination := _destination(call, scope):
         yield from _variables(destination, scope)
 
 
