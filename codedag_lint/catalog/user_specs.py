@@ -1,7 +1,9 @@
 """Checks a user's OpSpecs, and reads them from TOML. Nothing that they name is imported."""
 
+import json
 import keyword
 import os
+import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -126,7 +128,7 @@ def _spec(row: Any, where: str) -> OpSpec:
     listed = isinstance(names, list) and all(map(_is_name, names))
     expect(listed, f"{where}.parameters", "a list of names", names)
     fields = row | {"strategy": StrategyType(strategy), "parameters": tuple(names)}
-    if _is_table(row.get("args_trans"), str.isdecimal):
+    if _is_table(row.get("args_trans"), lambda index: index.isdecimal() and len(index) < 4):
         fields["args_trans"] = {int(index): step for index, step in row["args_trans"].items()}
     spec = OpSpec(**fields)
     check_form(spec)
@@ -153,14 +155,20 @@ def _specs(document: dict[str, Any]) -> tuple[OpSpec, ...]:
     return tuple(specs.values())
 
 
+def _text(path: Path, errors: str = "strict") -> str:
+    data = path.read_bytes()
+    # What tells UTF-16 from UTF-8 in JSON does so in any text that starts with ASCII or a BOM.
+    return re.sub("\r\n?", "\n", data.decode(json.detect_encoding(data), errors))
+
+
 def _document(path: Path) -> dict[str, Any]:
     try:
         if path.exists() and not path.is_file():
             raise PlanError(f"Cannot read {path}: it is not a file.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(_text(path))
     except OSError as error:
         raise PlanError(f"Cannot read {path}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise PlanError(f"{path} is not valid TOML: {error}.") from None
 
 
@@ -176,7 +184,7 @@ def read_specs(path: Path) -> tuple[OpSpec, ...]:
 def configured_specs(folder: Path) -> tuple[OpSpec, ...]:
     """Those that the nearest config names, for callers outside the command. Raises PlanError."""
     for path in (each / "pyproject.toml" for each in (folder, *folder.parents)):
-        if os.path.isfile(path) and os.access(path, os.R_OK) and b"codedag" in path.read_bytes():
+        if os.path.isfile(path) and os.access(path, os.R_OK) and "codedag" in _text(path, "ignore"):
             tools = _document(path).get("tool")
             table = tools.get("codedag-lint") if isinstance(tools, dict) else None
             if isinstance(table, dict):

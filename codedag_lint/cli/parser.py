@@ -115,6 +115,7 @@ def build_parser() -> _Parser:
     group.add_argument(
         "--vendor-ops", metavar="DIR", help="have fixed code import a copy of ops, kept in DIR"
     )
+    group.add_argument("--op-specs", metavar="FILE", help="a TOML file of your own operations")
 
     group = parser.add_argument_group("rules")
     _add_list(group, "--select", "RULES", "codes, prefixes, names or ALL, separated by commas")
