@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 from codedag_lint import simulator
+from codedag_lint.analysis.source import SourceText
+from codedag_lint.catalog.rules import all_rules
+from codedag_lint.linter.noqa import Noqa
 from codedag_lint.simulator import launching
 from codedag_lint.simulator.job import SimulationError
 
@@ -61,6 +64,11 @@ def test_a_silenced_hang_is_not_taken_for_a_clean_run(comment, flags, on_ranks):
     result = on_ranks(HANG + comment, *flags)
     assert (result.code, result.findings) == (0, [])
     assert "did not run to its end" in result.err
+
+
+@pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
+def test_noqa_takes_every_name(rule):
+    assert Noqa(SourceText(f"x = 1  # noqa: {rule.name}\n")).silences(rule.code, 1)
 
 
 def test_a_silenced_crash_still_fails(on_ranks):
