@@ -56,7 +56,8 @@ def _moves(spot: Spot, callees: Callees) -> list[Spot] | None:
             return [Spot(parent, scope, (index, *keys))]
         case ast.Dict(names_, values):
             pairs = zip(names_, values, strict=True)
-            return [Spot(parent, scope, (key_of(k), *keys)) for k, v in pairs if v is node]
+            inside = [keys if k is None else (key_of(k), *keys) for k, v in pairs if v is node]
+            return [Spot(parent, scope, each) for each in inside]
         case ast.Assign(targets, value) if value is node:
             return [each for target in targets for each in _assigned(target, scope, keys)]
         case ast.AnnAssign(target, _, value) if value is node:

@@ -55,6 +55,8 @@ _ANY = _lines("""
 [<x> for _ in range(2)][1]
 [v for v in (<x>, <X>)][flag]
 next(<x> for _ in range(1))
+{'k': <x>}.get('k')
+([<x>] + [<x>]).pop()
 same(<x>)
 <x>.copy()
 """)
@@ -122,6 +124,7 @@ np.clip(<f>, 0, 255).astype(np.uint8)
 np.uint8(<f>)
 np.uint8(<u>)
 np.ubyte(<f>)
+np.array([<f>, <f>], dtype=np.uint8)[1]
 np.full_like(<u>, <f>[1, 1, 0])
 np.signbit(<f> - 99).view(np.uint8)
 cv2.boxFilter(<f>, cv2.CV_16S, (1, 1)).astype(np.uint8)

@@ -6,10 +6,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.arguments import is_method, passed, positional_names
-from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, element
-from codedag_lint.analysis.arrays.matching import Operation, match, user_of
+from codedag_lint.analysis.arguments import is_method, positional_names
+from codedag_lint.analysis.arrays.elements import INTEGER, element
+from codedag_lint.analysis.arrays.matching import Operation, user_of
 from codedag_lint.analysis.arrays.smoothness import NOT_THE_VALUES, is_discrete, is_smooth
+from codedag_lint.analysis.arrays.writes import (
+    is_borrowed,
+    is_out_of_sight,
+    is_own_container,
+    variables,
+    writes_unseen,
+    written,
+)
 from codedag_lint.analysis.calls import (
     call_sites,
     calls_named,
@@ -17,18 +25,16 @@ from codedag_lint.analysis.calls import (
     modules_mentioning,
     possible_callees,
 )
-from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.onward import is_returned, moves
-from codedag_lint.analysis.scopes import How, Scope
-from codedag_lint.analysis.spots import MAX_KEYS, Keys, Spot, spot_of
+from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import MAX_KEYS, Keys, Spot, key_of, same_key, spot_of
 from codedag_lint.analysis.transforms import later_transforms, passed_around, transform_steps
-from codedag_lint.analysis.trees import is_none, last_name
+from codedag_lint.analysis.trees import last_name
 
 _MAX_SPOTS = 3_000
 _MAGNIFYING = ("log", "log2", "log10", "angle", "magphase", "arctan2")
 _SUMS_BINS = ("dot", "matmul", "einsum", "melspectrogram", "istft", "sum", "mean")
 _SUMMARIES = ("max", "amax", "min", "mean", "sum", "norm", "allclose", "array_equal", "isfinite")
-_MAKES_ANEW = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Constant, ast.List, ast.Dict, ast.ListComp)
 
 
 class Amplifier(NamedTuple):
@@ -44,7 +50,7 @@ def amplifier(operation: Operation, *, thorough: bool) -> Amplifier | None:
     If there is none, where it goes out of sight. Unless `thorough`, whichever is met first.
     """
     lost = _logarithm(operation)
-    if _writes_unseen(operation.node, operation.scope):
+    if writes_unseen(operation.node, operation.scope):
         lost = Amplifier(operation.node, operation.scope, seen=False)
     for count, spot in enumerate(_reached(operation) if thorough or not lost else ()):
         if found := _amplifies(spot):
@@ -70,7 +76,7 @@ def _reached(
 ) -> Iterator[Spot]:
     """The spots whose values depend on the result, nearest first."""
     node, scope = operation.node, operation.scope
-    pending = [Spot(node, scope, operation.result_keys), *_written(node, scope)]
+    pending = [Spot(node, scope, operation.result_keys), *written(node, scope)]
     seen = set(pending)
     for spot in islice(pending, _MAX_SPOTS + 1):
         if not stops(spot):
@@ -116,58 +122,19 @@ def _escapes(spot: Spot) -> ast.expr | ast.stmt | None:
         return node if _has_unseen_callers(scope) else None
     if isinstance(parent, ast.Assign | ast.AnnAssign | ast.AugAssign):
         targets = parent.targets if isinstance(parent, ast.Assign) else [parent.target]
-        if isinstance(parent, ast.AugAssign) and _is_borrowed(parent.target, scope):
+        if isinstance(parent, ast.AugAssign) and is_borrowed(parent.target, scope):
             return parent
-        return parent if any(_is_out_of_sight(each, scope) for each in targets) else None
+        return parent if any(is_out_of_sight(each, scope) for each in targets) else None
+    match parent:
+        case ast.Call(ast.Attribute(owner, "append" | "extend")) if node is not parent.func:
+            if not names.dotted(parent.func, scope) and not is_own_container(owner, scope):
+                return parent
     if moves(spot, possible_callees) is not None:
         return None
     if not isinstance(user, ast.Call):
         is_plain = ast.Expr | ast.Attribute | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Subscript
         return None if isinstance(parent, is_plain | ast.FormattedValue) else node
-    return None if is_smooth(user, spot) and not _writes_unseen(user, scope) else user
-
-
-def _is_out_of_sight(target: ast.expr, scope: Scope) -> bool:
-    """An attribute, a container of the caller's, or an array that may hold integers."""
-    if isinstance(target, ast.Tuple | ast.List):
-        return any(_is_out_of_sight(each, scope) for each in target.elts)
-    if not isinstance(target, ast.Subscript):
-        return not isinstance(target, ast.Name)
-    owner = target.value
-    if not isinstance(owner, ast.Name) or scope.owner(owner.id) is not scope:
-        return True
-    made_here = all(
-        isinstance(each.value, ast.Dict | ast.List) for each in definitions(owner, scope)
-    )
-    return not made_here and (element(Spot(owner, scope)) != FLOAT or _is_borrowed(owner, scope))
-
-
-def _is_borrowed(array: ast.expr, scope: Scope) -> bool:
-    """Whether a write to it may show under an older name, as one to `roi = image[:9]` does."""
-    while isinstance(array, ast.Subscript):
-        array = array.value
-    if not isinstance(array, ast.Name):
-        return True
-    for binding in definitions(array, scope):
-        if binding.how in (How.PARAMETER, How.AUGMENTED):
-            continue
-        made = binding.value and match(binding.value, binding.scope)
-        if made and isinstance(binding.value, ast.Call) and (made.may_alias or made.may_write):
-            return True
-        if binding.how is not How.ASSIGNMENT or not isinstance(binding.value, _MAKES_ANEW):
-            return True
-    return False
-
-
-def _destination(call: ast.AST, scope: Scope) -> ast.expr | None:
-    operation = match(call, scope)
-    given = operation and operation.arguments.get(operation.spec.writes or "dst")
-    return None if given is None or is_none(given) else given
-
-
-def _writes_unseen(call: ast.AST, scope: Scope) -> bool:
-    destination = _destination(call, scope)
-    return destination is not None and _is_borrowed(destination, scope)
+    return None if is_smooth(user, spot) and not writes_unseen(user, scope) else user
 
 
 def _has_unseen_callers(function: Scope) -> bool:
@@ -188,9 +155,11 @@ def _has_unseen_callers(function: Scope) -> bool:
 
 def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
     node, scope, keys = spot
-    if spot.binding or keys:
+    if spot.binding:
         return None
     user = user_of(node, scope)
+    if keys and not (isinstance(user, ast.Call) and _joins(user, scope)):
+        return None
     match user:
         case ast.Compare(_, ops):
             return None if isinstance(ops[0], ast.Is | ast.IsNot) else user
@@ -205,6 +174,12 @@ def _amplifies(spot: Spot) -> ast.expr | ast.stmt | None:
         case ast.Call():
             return user if is_discrete(user, scope) else None
     return None
+
+
+def _joins(call: ast.Call, scope: Scope) -> bool:
+    """Whether it may make one array of a container's items, as `np.array` and `stack` do."""
+    library = names.dotted(call.func, scope)
+    return bool(library) and not library.startswith("torch.utils.data.")
 
 
 def _formats(node: ast.AST) -> bool:
@@ -233,41 +208,32 @@ def _affected(spot: Spot) -> Iterator[Spot]:
             yield Spot(parent, scope, keys)
     elif isinstance(parent, ast.AugAssign):
         if isinstance(parent.target, ast.Name):
-            yield Spot(parent, scope, keys)
-        yield from _variables(parent.target, scope)
+            yield Spot(parent, scope, _shifted(keys))
+        yield from variables(parent.target, scope)
     elif isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Starred):
-        yield Spot(parent, scope, keys)
+        yield Spot(parent, scope, _shifted(keys))
+
+
+def _shifted(keys: Keys) -> Keys:
+    """Joining two lists moves their items."""
+    return (None, *keys[1:]) if keys and isinstance(keys[0], int) else keys
 
 
 def _through_call(spot: Spot, call: ast.Call) -> Iterator[Spot]:
-    _, scope, keys = spot
+    node, scope, keys = spot
     library = names.dotted(call.func, scope)
     if (library.rpartition(".")[2] or last_name(call.func)) in NOT_THE_VALUES:
         return
-    # Loaders and most helpers keep a container's shape. `stack` and the like make one array of it.
+    match call.func:
+        case ast.Attribute(owner, "get" | "pop") if keys and owner is node:
+            if not call.args or same_key(key_of(call.args[0]), keys[0]):
+                yield Spot(call, scope, keys[1:])
+            return
+    # Loaders and most helpers keep a container's shape.
     yield Spot(call, scope, keys)
-    if len(keys) == 1 and library and not library.startswith("torch.utils.data."):
+    if keys and _joins(call, scope) and (len(keys) == 1 or not library.startswith("builtins.")):
         yield Spot(call, scope)
-    yield from _written(call, scope)
-
-
-def _written(call: ast.AST, scope: Scope) -> Iterator[Spot]:
-    if destination := _destination(call, scope):
-        yield from _variables(destination, scope)
-
-
-def _variables(target: ast.expr, scope: Scope) -> Iterator[Spot]:
-    """The array that is written in place, also where a caller holds it."""
-    while isinstance(target, ast.Subscript):
-        target = target.value
-    if not isinstance(target, ast.Name):
-        return
-    yield from map(spot_of, scope.owner(target.id).all_bindings(target.id))
-    if scope.is_function and target.id in positional_names(scope):
-        for call, caller in call_sites(scope):
-            argument = passed(call, scope).get(target.id)
-            if isinstance(argument, ast.Name):
-                yield from map(spot_of, caller.owner(argument.id).all_bindings(argument.id))
+    yield from written(call, scope)
 
 
 def _returned(function: Scope, keys: Keys) -> Iterator[Spot]:

@@ -88,7 +88,7 @@ def is_discrete(call: ast.Call, scope: Scope) -> bool:
     dtypes = [keyword.value for keyword in call.keywords if keyword.arg == "dtype"]
     if operation and "dtype" in operation.arguments:
         dtypes.append(operation.arguments["dtype"])
-    if name in ("to", "type"):
+    if name in ("to", "type", "view"):
         return any(of_dtype(each, scope) == INTEGER for each in [*call.args, *dtypes])
     # A type that cannot be worked out may well be an integer, as in `.astype(original.dtype)`.
     return any(of_dtype(each, scope) != FLOAT for each in dtypes)
