@@ -68,7 +68,8 @@ def test_a_silenced_hang_is_not_taken_for_a_clean_run(comment, flags, on_ranks):
 
 @pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
 def test_noqa_takes_every_name(rule):
-    assert Noqa(SourceText(f"x = 1  # noqa: {rule.name}\n")).silences(rule.code, 1)
+    source = SourceText(Path("main.py"), f"x = 1  # noqa: {rule.name}\n")
+    assert Noqa(source).silences(rule.code, 1)
 
 
 def test_a_silenced_crash_still_fails(on_ranks):
