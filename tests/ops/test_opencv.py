@@ -29,6 +29,12 @@ def test_a_mask_stays_on_the_device(photo, pretend):
     assert pretend.downloads == 1
 
 
+def test_a_float_blend_of_bytes_is_left_to_opencv(photo):
+    arguments = photo, 0.7, photo[::-1].copy(), 0.3, 0, None, cv2.CV_32F
+    assert_same(ops.cv2.addWeighted(*arguments), cv2.addWeighted(*arguments))
+    assert counts("cv2.addWeighted") == (0, {"unsupported dtype": 1})
+
+
 def test_canny_follows_a_long_weak_line_from_one_strong_end():
     step = np.zeros((2000, 8), np.uint8)
     step[:, 4:] = 20

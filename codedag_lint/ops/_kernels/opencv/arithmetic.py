@@ -154,6 +154,8 @@ def addWeighted(
         require(not beta and wanted == lead.dtype)
         return _weighted_alone(lead, _scalar(src2), weights)
     if lead.dtype == np.uint8:
+        # In OpenCV 4.14, the rounding of a float result depends on the value's place in the image.
+        require(wanted.kind != "f", _reasons.DTYPE)
         return map_byte_pairs("addWeighted", src1, src2, **weights)
     require(wanted == lead.dtype, _reasons.DTYPE)
     first, second = pixels(src1) * real(alpha), pixels(src2) * real(beta)
