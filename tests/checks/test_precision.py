@@ -1,6 +1,7 @@
 """A float result that is not bit-exact is not a safe fix where something amplifies its error."""
 
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,10 @@ OUT_OF_SIGHT = {
     "written to a view": "def f(m, all):\n    part = all[0]\n    np.add(soft(m), 1, out=part)",
     "appended to the caller's list": "def f(m, masks): masks.append(soft(m))",
     "added to the caller's view": "def f(m, to): to += soft(m)\ndef g(m): f(m, m[1:])",
+    "added to a view by `ops`": (
+        "from codedag_lint import ops\n"
+        "def f(m, all):\n    roi = all[:9]\n    roi = ops.operator.iadd(roi, soft(m))"
+    ),
     "mapped": "def f(ms): return list(map(soft, ms))",
     "by a lambda": "f = lambda m: soft(m)",
     "by a property": "class A:\n    @property\n    def m(self): return soft(1)",
@@ -73,6 +78,7 @@ HARMLESS = {
     "to a device": "def f(m, device): return torch.from_numpy(soft(m)).permute(1, 0).to(device)",
     "summed up": "def f(m):\n    total = np.zeros(9)\n    total += soft(m)\n    return total",
     "its neighbour is got": "def f(m): return {'k': soft(m), 'n': 1}.get('n') > 0",
+    "saved": "def f(m, to): np.savez(to, m=soft(m)); np.save(to, soft(m)); torch.save(soft(m), to)",
     "float cast": "def f(m): return soft(m).astype(np.float64)",
     "its neighbour is compared": """
         def g(m): return soft(m), 3
@@ -130,3 +136,10 @@ def test_approximate_mode_is_opt_in(lint, tmp_path):
 def test_the_logarithm_of_single_bins_needs_the_original_transform(lint, tmp_path, bins, flags):
     text = "import librosa, numpy as np\ndef f(y, bank):\n    S = np.abs(librosa.stft(y))\n"
     assert f"stft(y{flags})" in fixed(lint, tmp_path, f"{text}    return np.log({bins})")
+
+
+def test_a_log_mel_pipeline_that_saves_its_features_may_use_close_kernels(lint, tmp_path):
+    program = Path(__file__).parents[1] / "pipelines" / "programs" / "audio_logmel.py"
+    text = fixed(lint, tmp_path, program.read_text())
+    assert "ops.librosa.feature.melspectrogram" in text
+    assert "exact=True" not in text

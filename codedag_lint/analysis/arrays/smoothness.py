@@ -46,6 +46,7 @@ _SMOOTH = frozenset({
     "tensordot", "convolve", "conv1d", "conv2d", "interpolate", "avg_pool2d", "mse_loss", "l1_loss",
     "fft", "ifft", "rfft", "irfft", "dct", "stft", "istft", "to_mono", "angle", "magphase",
     "arctan2", "DataLoader", "TensorDataset", "Subset", "ConcatDataset", "random_split",
+    "save", "savez", "savez_compressed", "savetxt", "tofile", "tobytes",
 })  # fmt: skip
 _LIBRARIES = (
     "numpy.", "torch.", "cv2.", "librosa.", "math.", "copy.", "builtins.", "scipy.fft.",

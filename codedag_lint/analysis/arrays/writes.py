@@ -8,9 +8,9 @@ from codedag_lint.analysis.arrays.elements import FLOAT, element
 from codedag_lint.analysis.arrays.matching import match
 from codedag_lint.analysis.calls import call_sites
 from codedag_lint.analysis.flow import definitions
-from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.analysis.scopes import Binding, How, Scope
 from codedag_lint.analysis.spots import Spot, spot_of
-from codedag_lint.analysis.trees import is_none
+from codedag_lint.analysis.trees import is_none, last_name
 
 _MAKES_ANEW = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Constant, ast.List, ast.Dict, ast.ListComp)
 
@@ -31,10 +31,23 @@ def is_out_of_sight(target: ast.expr, scope: Scope) -> bool:
 
 def is_own_container(owner: ast.expr, scope: Scope) -> bool:
     """A list or a dict that was made under this very name."""
-    made = definitions(owner, scope) if isinstance(owner, ast.Name) else []
-    return bool(made) and all(
-        isinstance(each.value, ast.Dict | ast.List) and each.how is How.ASSIGNMENT for each in made
-    )
+    made = map(_assigned, definitions(owner, scope) if isinstance(owner, ast.Name) else [])
+    return {_is_container(each) for each in made} == {True}
+
+
+def _is_container(node: ast.AST | None) -> bool:
+    if isinstance(node, ast.Call):
+        return last_name(node.func) in ("list", "dict", "deque")
+    return isinstance(node, ast.List | ast.Dict | ast.ListComp | ast.DictComp)
+
+
+def _assigned(binding: Binding) -> ast.AST | None:
+    """The binding's own part of an assignment such as `a, b = [], []`."""
+    value = binding.value if binding.how is How.ASSIGNMENT else None
+    for index in binding.indices:
+        if isinstance(value, ast.Tuple | ast.List):
+            value = None if index is None or index >= len(value.elts) else value.elts[index]
+    return value
 
 
 def is_borrowed(array: ast.expr, scope: Scope) -> bool:
@@ -52,17 +65,21 @@ def is_borrowed(array: ast.expr, scope: Scope) -> bool:
             if any(isinstance(each, ast.Attribute | ast.Subscript) for each in given):
                 return True
             continue
-        made = binding.value and match(binding.value, binding.scope)
-        if made and isinstance(binding.value, ast.Call) and (made.may_alias or made.may_write):
-            return True
-        if binding.how is not How.ASSIGNMENT or not isinstance(binding.value, _MAKES_ANEW):
+        value = _assigned(binding)
+        made = match(value, binding.scope) if isinstance(value, ast.Call) else None
+        if not isinstance(value, _MAKES_ANEW) or (made and (made.may_alias or made.may_write)):
             return True
     return False
 
 
 def _destination(call: ast.AST, scope: Scope) -> ast.expr | None:
     operation = match(call, scope)
-    given = operation and operation.arguments.get(operation.spec.writes or "dst")
+    if operation is None:
+        return None
+    spec = operation.spec
+    # An earlier round of fixes may have turned `a += b` into a call.
+    in_place = spec.source.startswith("operator.i")
+    given = operation.arguments.get(spec.parameters[0] if in_place else spec.writes or "dst")
     return None if given is None or is_none(given) else given
 
 
