@@ -2,9 +2,9 @@
 
 import re
 
-import librosa
+from librosa.version import version
 
-RELEASE = tuple(map(int, re.findall(r"\d+", librosa.__version__)[:2]))
+RELEASE = tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def level_axes(rank: int) -> tuple[int, ...]:
