@@ -19,6 +19,9 @@ class Behaviour(NamedTuple):
     marks: bool = False
     only_if: str = ""
     unless: str = ""
+    unless_off: str = ""
+    #: The keywords of this row that may be given by position, each with its index.
+    positions: tuple[tuple[str, int], ...] = ()
     #: Each keyword, with the members whose role it can turn off.
     off: tuple[tuple[str, tuple[str, ...]], ...] = ()
     when: str = ""
@@ -37,6 +40,7 @@ def _behaviour(row: str | Mapping[str, Any]) -> Behaviour:
     fields: dict[str, Any] = {"role": row} if isinstance(row, str) else dict(row)
     fields["only_if"] = fields.pop("if", "")
     fields["off"] = tuple((key, tuple(each)) for key, each in fields.get("off", {}).items())
+    fields["positions"] = tuple(fields.get("positions", {}).items())
     return Behaviour(**fields)
 
 

@@ -62,9 +62,11 @@ def test_torch_has_the_name_and_its_keywords(name):
     owner, _, last = name.rpartition(".")
     target = getattr(pkgutil.resolve_name(owner), last)
     assert callable(target)
-    keywords = {row[key] for key in ("if", "unless") if key in row} | set(row.get("off", ()))
-    if keywords:
-        assert keywords <= set(inspect.signature(target).parameters)
+    keywords = {row[key] for key in ("if", "unless", "unless_off") if key in row}
+    if keywords := keywords | set(row.get("off", ())):
+        parameters = list(inspect.signature(target).parameters)
+        assert keywords <= set(parameters)
+        assert all(parameters[index] == key for key, index in row.get("positions", {}).items())
 
 
 @pytest.mark.parametrize("kind", TORCH["types"])

@@ -9,6 +9,8 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from codedag_lint.analysis.distributed import operands
+from codedag_lint.analysis.ranks import collectives
 from codedag_lint.catalog.book import rule_book
 from codedag_lint.catalog.distributed import Kind, apis, lookup
 
@@ -77,6 +79,17 @@ def test_async_op_and_reduce_op_follow_the_signatures():
         assert ("async_op" in parameters) == api.takes_async_op, api
         if api.communicates and {"op", "reduceOp"} & set(parameters):
             assert api.kind is Kind.REDUCTION, api
+
+
+@for_the_table_release
+@pytest.mark.parametrize("table", [collectives._SIGNATURES, operands._SIGNATURES])
+def test_the_analysis_has_the_positions_of_the_signatures(table):
+    for name, signature in table.items():
+        ours = [re.findall(r"\w+", word)[-1] for word in signature.split()]
+        assert (
+            ours
+            == list(inspect.signature(find(f"torch.distributed.{name}")).parameters)[: len(ours)]
+        )
 
 
 @for_the_table_release

@@ -341,6 +341,35 @@ CASES = {
                 break  # CDL203
     """,
     "a rank in a dict": "c = {'rank': rank}\nif c.get('rank') == 0:\n    dist.barrier()  # CDL201",
+    "groups given by position": """
+        from torch.distributed.fsdp import FullyShardedDataParallel
+        from torch.distributed.optim import ZeroRedundancyOptimizer
+        pair = dist.new_group([0, 1])
+        normed = torch.nn.SyncBatchNorm.convert_sync_batchnorm(net, pair)
+        if rank < 2:
+            normed(x)
+            FullyShardedDataParallel(net, pair)(x)
+            ZeroRedundancyOptimizer(net.parameters(), torch.optim.Adam, pair).step()
+    """,
+    "calls that are told not to communicate": """
+        from torch.distributed.tensor import distribute_tensor
+        if rank == 0:
+            DDP(net, init_sync=False)
+            distribute_tensor(x, mesh, src_data_rank=None)
+    """,
+    "a source that is rank 0": """
+        from torch.distributed.tensor import distribute_tensor
+        if rank == 0:
+            distribute_tensor(x, mesh, src_data_rank=0)  # CDL202
+    """,
+    "a decision that arrives in a keyword's tensor": """
+        flag = torch.tensor([rank])
+        dist.scatter(tensor=flag, scatter_list=parts, src=0)
+        if flag.item() == 0:
+            dist.barrier()
+    """,
+    "None for the default root": "dist.gather(x, parts, dst=None if rank else 0)",
+    "a root for each rank": "dist.gather_single(x, whole, rank)  # CDL207",
     "partial": "wait = functools.partial(dist.barrier)\nif rank:\n    wait()  # CDL201",
     "values that double": "x = rank\n" + "x = (x, x)\n" * 80 + "def f(y): dist.barrier()\nf(x)",
     "recursion": """

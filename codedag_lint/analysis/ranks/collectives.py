@@ -43,12 +43,15 @@ _SIGNATURES = {
     "all_gather_single": "out(output_tensor) tensor(input_tensor) group",
     "_all_gather_base": "out(output_tensor) tensor(input_tensor) group",
     "gather": "tensor gather_list dst group",
+    "gather_into_tensor": "tensor gather_tensor dst group",
+    "gather_single": "tensor gather_tensor dst group",
     "gather_object": "obj object_gather_list dst group",
     "scatter": "tensor scatter_list src group",
     "scatter_object_list": "scatter_object_output_list scatter_object_input_list src group",
     "reduce_scatter": "output input_list op group",
     "reduce_scatter_tensor": "output tensor(input) op group",
     "reduce_scatter_single": "output tensor(input) op group",
+    "_reduce_scatter_base": "output tensor(input) op group",
     "all_to_all": "output_tensor_list input_tensor_list group",
     "all_to_all_single": "output input output_split_sizes input_split_sizes group",
     "barrier": "group",
@@ -101,11 +104,12 @@ def distributed_call(state: Expressions, node: ast.Call, api: Api, given: Given)
             event = event._replace(operation="barrier")
         state.emit(event._replace(arguments=tuple(_agreed(call, given))))
         _check_shape(state, event, call)
+    first = call.nodes.get(call.parameters[0])
     if "out" in call.nodes:
         synchronise(state, call.nodes["out"])
-    elif (api.participation == "p2p" or name.startswith("scatter")) and node.args:
+    elif (api.participation == "p2p" or name.startswith("scatter")) and first:
         # Ranks often share a decision this way, so nothing is known of what arrives.
-        synchronise(state, node.args[0])
+        synchronise(state, first)
     return UNKNOWN
 
 
@@ -203,7 +207,8 @@ def _agreed(call: _Call, given: Given) -> Iterator[tuple[str, Lanes]]:
     for name, default in _DEFAULTS.items():
         if name in call.parameters and given.complete and not relative:
             value = call.values.get(name, constant(default)).firm
-            if value.lanes and Mark.GUESS not in value.marks:
+            # None stands for the default, or for a rank within the group.
+            if value.lanes and None not in value.lanes and Mark.GUESS not in value.marks:
                 yield name, value.lanes
     tensor = call.values.get("tensor", UNKNOWN)
     if tensor.dtype:

@@ -80,6 +80,8 @@ def library_call(state: Expressions, node: ast.Call, callee: Library, given: Giv
     row = callee.behaviour
     assert row
     first = given.positional[0] if given.positional else UNKNOWN
+    named = ((key, value) for key, at in row.positions if (value := given.get(at, "")))
+    given = replace(given, keywords=(*given.keywords, *named))
     if row.role in NUMBERS:
         return NUMBERS[row.role] if not given.everything else UNKNOWN
     if row.role in _MANAGERS and _applies(row, callee, given):
@@ -118,6 +120,9 @@ def _unpacked(result: Value, statement: ast.AST) -> Value:
 
 def _applies(row: Behaviour, callee: Library, given: Given) -> bool:
     if row.only_if and (given.get(None, row.only_if) or UNKNOWN).constant is not True:
+        return False
+    switch = given.get(None, row.unless_off) if row.unless_off else None
+    if switch and (switch.constant is False or switch.constant is None):
         return False
     disabling = given.get(None, row.unless) if row.unless else None
     if (disabling and disabling.constant not in (False, None)) or (
