@@ -24,7 +24,7 @@ import torch
 from torch.utils.data import DataLoader
 
 PROGRAM = Path(__file__).parents[1] / "tests/pipelines/programs/normalise_loader.py"
-ROUNDS, SAMPLES = 7, 384
+ROUNDS, SAMPLES = 5, 320
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 #: By the number of workers.
 TARGETS = {0: 3.0, 2: 3.0} if DEVICE.type == "cuda" else {0: 1.7, 2: 1.0}

@@ -67,7 +67,7 @@ class Probe(NamedTuple):
         long = sorted(length for length in expected if length > MAX_CHANNELS)
         if as_array(levels).shape != expected or long != [ROWS, COLUMNS]:
             raise ValueError("the step does not keep the image whole")
-        if step.kind is Kind.LAYOUT:
+        if step.kind is not Kind.VALUES:
             layout_of(positions)
         if as_array(levels).dtype.kind in "iu" and not _fits(self.levels, as_array(levels).dtype):
             raise ValueError("a float that does not fit is cast differently by vector code")
