@@ -370,6 +370,19 @@ CASES = {
     """,
     "None for the default root": "dist.gather(x, parts, dst=None if rank else 0)",
     "a root for each rank": "dist.gather_single(x, whole, rank)  # CDL207",
+    "a root within the group": "dist.broadcast(x, group_src=rank)  # CDL207",
+    "one root under two names": """
+        if rank:
+            dist.broadcast(x, group_src=1)
+        else:
+            dist.broadcast(x, src=1)
+    """,
+    "one collective under two names": """
+        if rank:
+            dist.all_gather_single(whole, x)
+        else:
+            dist.all_gather_into_tensor(whole, x)
+    """,
     "partial": "wait = functools.partial(dist.barrier)\nif rank:\n    wait()  # CDL201",
     "values that double": "x = rank\n" + "x = (x, x)\n" * 80 + "def f(y): dist.barrier()\nf(x)",
     "recursion": """

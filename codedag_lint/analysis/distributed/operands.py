@@ -18,6 +18,7 @@ _SIGNATURES = {
     "_all_gather_base": ">output_tensor input_tensor group async_op",
     "_reduce_scatter_base": ">output input op group async_op",
     "all_gather": ">tensor_list tensor group async_op",
+    "all_gather_coalesced": ">output_tensor_lists input_tensor_list group async_op",
     "all_gather_into_tensor": ">output_tensor input_tensor group async_op",
     "all_gather_object": ">object_list obj group",
     "all_gather_single": ">output_tensor input_tensor group async_op",

@@ -203,10 +203,13 @@ def _point_to_point(event: Event, call: _Call, given: Given) -> Event:
 
 
 def _agreed(call: _Call, given: Given) -> Iterator[tuple[str, Lanes]]:
-    relative = any(key.startswith("group_") for key, _ in given.keywords)
+    keywords = dict(given.keywords)
     for name, default in _DEFAULTS.items():
-        if name in call.parameters and given.complete and not relative:
-            value = call.values.get(name, constant(default)).firm
+        relative = keywords.get(f"group_{name}")
+        # Only in the default group is a rank within the group the global one.
+        is_comparable = relative is None or members_of(call.values.get("group")) == ALL
+        if name in call.parameters and given.complete and is_comparable:
+            value = (call.values.get(name) or relative or constant(default)).firm
             # None stands for the default, or for a rank within the group.
             if value.lanes and None not in value.lanes and Mark.GUESS not in value.marks:
                 yield name, value.lanes

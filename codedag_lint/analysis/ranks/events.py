@@ -50,11 +50,18 @@ class Kind(Enum):
 
 COLLECTIVES = (Kind.COLLECTIVE, Kind.IMPLICIT, Kind.BUFFERS, Kind.NEW_GROUP)
 POINT_TO_POINT = (Kind.SEND, Kind.RECEIVE)
+#: Older names of one collective.
+_ALIASES = {
+    "_all_gather_base": "all_gather_single",
+    "all_gather_into_tensor": "all_gather_single",
+    "gather_into_tensor": "gather_single",
+    "_reduce_scatter_base": "reduce_scatter_single",
+    "reduce_scatter_tensor": "reduce_scatter_single",
+}
 
 
 class Event(NamedTuple):
     kind: Kind
-    #: Events match if this is equal.
     operation: str
     #: The calls that lead to it, outermost first, ending with its own.
     trail: tuple[Site, ...]
@@ -71,6 +78,11 @@ class Event(NamedTuple):
     guarded: Site | None = None
     #: The loops and the tests around it that are the same on every rank.
     conditions: tuple[object, ...] = ()
+
+    @property
+    def identity(self) -> str:
+        """Events match if this is equal."""
+        return _ALIASES.get(self.operation, self.operation)
 
     @property
     def label(self) -> str:

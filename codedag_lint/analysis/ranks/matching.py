@@ -46,7 +46,7 @@ def settle(events: list[Event]) -> Settled:
     sets: dict[object, list[int]] = {}
     for index in partial:
         event = events[index]
-        sets.setdefault((event.operation, event.members, event.group_text), []).append(index)
+        sets.setdefault((event.identity, event.members, event.group_text), []).append(index)
     matched: list[list[int]] = []
     forgiven: list[list[int]] = []
     for indices in sets.values():
@@ -112,6 +112,6 @@ def _order(events: list[Event], paired: set[int]) -> Iterator[Problem]:
     leader, *others = ([e for e in span if e.mask >> lane & 1] for lane in worlds.lanes_of(LARGE))
     for other in others:
         for one, two in zip(leader, other, strict=False):
-            if one.operation != two.operation:
+            if one.identity != two.identity:
                 yield diagnosis.of_order(one, two)
                 return
