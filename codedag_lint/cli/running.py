@@ -4,6 +4,7 @@ import argparse
 import os
 from importlib.util import find_spec
 
+from codedag_lint.catalog.extras import INSTALL_RUNTIME
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.tracing.scripts import Script
@@ -23,10 +24,7 @@ def script_of(args: argparse.Namespace, mode: str) -> Script:
 def require_runtime(mode: str, *modules: str) -> None:
     """Raises UsageError unless these modules of the `runtime` extra are installed."""
     if missing := [name for name in modules if find_spec(name) is None]:
-        raise UsageError(
-            f"--{mode} needs {' and '.join(missing)}. In a clone of codedag-lint, "
-            'run `pip install ".[runtime]"`.'
-        )
+        raise UsageError(f"--{mode} needs {', '.join(missing)}. {INSTALL_RUNTIME}")
 
 
 def wants_json(args: argparse.Namespace) -> bool:

@@ -10,9 +10,9 @@ from pathlib import Path
 from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
+from codedag_lint.catalog.extras import INSTALL_RUNTIME
 from codedag_lint.reporting.terminal import printable
 
-INSTALL = 'In a clone of codedag-lint, run `pip install ".[runtime]"`.'
 _TIMEOUT_SECONDS = 120
 # The engine is C code that can crash, cannot be interrupted, and starts threads of its own.
 # None of that belongs in a training process, so it gets another.
@@ -38,7 +38,7 @@ def _engines() -> Iterator[list[str]]:
 
 
 def _laid_out(source: str) -> minidom.Document:
-    problem = f"Drawing needs pygraphviz, or Graphviz's `dot` on the PATH. {INSTALL}"
+    problem = f"Drawing needs pygraphviz, or Graphviz's `dot` on the PATH. {INSTALL_RUNTIME}"
     for command in _engines():
         try:
             done = subprocess.run(

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
+from codedag_lint.catalog.extras import INSTALL_RUNTIME
+
 
 @cache
 def _process(pid: int) -> Any:
     try:
         import psutil
     except ImportError:
-        raise ImportError("To measure memory, run: pip install 'codedag-lint[runtime]'") from None
+        raise ImportError(f"Measuring memory needs psutil. {INSTALL_RUNTIME}") from None
     return psutil.Process(pid)
 
 
