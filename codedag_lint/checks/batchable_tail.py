@@ -95,7 +95,7 @@ def _path(tail: Tail, run: Run) -> Iterator[Related]:
     what = f"`{tail.scope.qualified_name}`" if is_method else "this transform"
     yield Related(f"Each sample comes from {what}", _place(tail.node, tail.scope))
     cut = run.steps[0]
-    callers = {s.scope: s for s in reversed(run.steps) if s.role is Role.CALL}
+    callers = {s.scope: s for s in reversed(run.steps) if s.role is Role.CALL and s.label}
     if cut.scope is not tail.scope and (step := callers.get(tail.scope)):
         yield Related(f"That calls `{step.label}`", _place(step.node, step.scope))
     yield Related(f"The cut falls before `{cut.label}`", _place(cut.node, cut.scope))

@@ -90,6 +90,13 @@ IDIOMS = {
                     frames.append(photo(index + offset).astype("float32") / 255.0)
                 return frames, index
     """,
+    "views in comprehensions": """
+        class Data(Base):
+            def __getitem__(self, index):
+                first, second = [F.to_tensor(photo(index + view)) for view in range(2)]
+                others = {name: photo(len(name)) / 255 for name in ("a", "bc")}
+                return F.normalize(first, [0.5], [0.5]), second, others
+    """,
     "a Compose with a lambda": """
         class Own(Base):
             def __getitem__(self, index):

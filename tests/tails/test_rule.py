@@ -229,6 +229,12 @@ def test_an_edit_that_breaks_the_proof_is_an_error(edit, gone, fixed, lint, tmp_
     assert gone not in (tmp_path / "main.py").read_text()
 
 
+def test_the_proof_follows_a_comprehension_into_its_function(fixed, lint):
+    text = fixed(program("views = [photo(i) / 255 for i in range(2)]\nreturn views"))
+    findings = lint(text.replace("return views", "return np.stack(views)"), *ONLY)
+    assert [each["severity"] for each in findings].count("error") == 1
+
+
 def test_a_step_that_is_added_later_gets_its_mark(fixed):
     text = fixed(PRELUDE + PLAIN + LOADER).replace("(image - MEAN) / STD", "cv2.flip(image, 0)")
     assert "ops.tail.step(cv2.flip)(image, 0)" in fixed(text)

@@ -105,6 +105,9 @@ class Follower:
             case ast.Return() | ast.Yield() | ast.Lambda():
                 self._run.exits.add(keys)
                 return not isinstance(parent, ast.Lambda) or parent is scope.node
+            case ast.ListComp(item) | ast.DictComp(_, item) if parent is scope.node:
+                self._run.exits.add((..., *keys))
+                return node is item and not may_alias
             case ast.IfExp(test) if node is not test and not may_alias:
                 return self._next(parent, keys)
             case ast.Compare(_, [ast.Is() | ast.IsNot()], [other]) if is_none(other):

@@ -85,7 +85,10 @@ class Runs:
                 covered |= evidence.wide_after(run) if evidence.starts_wide(run) else set()
             elif run.obstacle and evidence.starts_wide(run) and evidence.is_of_image(run):
                 reached = evidence.downstream(local.node, scope)
-                if any(isinstance(each, ast.Return | ast.Yield | ast.Lambda) for each in reached):
+                if any(
+                    isinstance(each, ast.Return | ast.Yield) or each is scope.node
+                    for each in reached
+                ):
                     runs.append(run)
                     after = dict.fromkeys(reached, run) | after
                     run.ending = (
@@ -96,7 +99,12 @@ class Runs:
     def _candidates(self, frame: Frame) -> Iterator[tuple[Step, Run]]:
         """Each run with its first step in this function, in the order in which they happen."""
         scope, evaluator = frame.scope, self._evaluator
-        nodes = [*scope.nodes(ast.Call), *scope.nodes(ast.BinOp), *scope.nodes(ast.Subscript)]
+        nodes: list[ast.expr] = [
+            *scope.nodes(ast.Call),
+            *scope.nodes(ast.BinOp),
+            *scope.nodes(ast.Subscript),
+        ]
+        nodes += [*scope.nodes(ast.ListComp), *scope.nodes(ast.DictComp)]
         for node in sorted(nodes, key=lambda each: (trees.end(each), -each.col_offset)):
             step = step_at(node, scope)
             if step and (
@@ -104,13 +112,19 @@ class Runs:
             ):
                 if evaluator.may_run(node, frame):
                     yield step, self._follower(frame, Run([step])).value(node)
+            elif node in scope.children and evaluator.may_run(node, frame):
+                for inner in self.begun_in(evaluator.frame(scope.children[node], outer=frame)):
+                    yield self._continued(inner, Step(node, scope, "", Role.CALL), frame)
             elif not step and isinstance(node, ast.Call) and self._may_matter(node, frame):
                 given = evaluator.arguments(node, frame)
                 for value in evaluator.values(marks.callee(node, scope), frame):
                     for inner in self.begun_by(value, given, Supplied(node, frame)):
-                        local = _call_step(node, scope, inner.exits)
-                        run = Run([*inner.steps, local], set(inner.accepted), set(), inner.obstacle)
-                        yield local, self._follower(frame, run).value(node, inner.exits)
+                        yield self._continued(inner, _call_step(node, scope, inner.exits), frame)
+
+    def _continued(self, inner: Run, local: Step, frame: Frame) -> tuple[Step, Run]:
+        """A run of a callee or a comprehension, followed on from the step that gives its result."""
+        run = Run([*inner.steps, local], set(inner.accepted), set(), inner.obstacle)
+        return local, self._follower(frame, run).value(local.node, inner.exits)
 
     def _may_matter(self, call: ast.Call, frame: Frame) -> bool:
         scope = frame.scope

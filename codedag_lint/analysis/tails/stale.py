@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from codedag_lint.analysis import trees
@@ -28,9 +29,9 @@ class Marked(NamedTuple):
     def obstacle(self) -> Obstacle | None:
         for step in self.run.steps:
             function = getattr(step.node, "func", None)
-            if step.parts and not marks.mark(function, "step", self.scope):
+            if step.parts and not marks.mark(function, "step", step.scope):
                 reason = f"goes to `{step.label}`, which is not called through `ops.tail.step`"
-                return self.run.obstacle or Obstacle(step.node, self.scope, reason)
+                return self.run.obstacle or Obstacle(step.node, step.scope, reason)
         return self.run.obstacle
 
 
@@ -49,14 +50,7 @@ def _marked(scope: Scope) -> Iterator[Marked]:
         return
     run = Run()
 
-    def passing(call: ast.Call, argument: ast.expr, keys: Keys) -> Run:
-        if marks.mark(call.func, "step", scope):
-            return Run()  # Its result is followed by itself.
-        return Run(
-            obstacle=Obstacle(argument, scope, reason_for(argument, scope, is_image=not keys))
-        )
-
-    follower = Follower(scope, run, passing)
+    follower = Follower(scope, run, partial(_passed, scope))
     for call in calls:
         parent = scope.parents[call]
         if trees.last_name(call.func) == "defer":
@@ -71,4 +65,15 @@ def _marked(scope: Scope) -> Iterator[Marked]:
         follower.parameter(str(name), tuple(keys))
     if declaration and is_generator(scope):
         run.absorb(Run(obstacle=Obstacle(scope.node, scope, "is given to a generator")))
+    inner = scope
+    while inner.is_comprehension and inner.parent:
+        exits, run.exits = run.exits, set()
+        Follower(inner.parent, run, partial(_passed, inner.parent)).value(inner.node, exits)
+        inner = inner.parent
     yield Marked(scope, calls, declaration, run)
+
+
+def _passed(scope: Scope, call: ast.Call, argument: ast.expr, keys: Keys) -> Run:
+    if marks.mark(call.func, "step", scope):
+        return Run()  # Its result is followed by itself.
+    return Run(obstacle=Obstacle(argument, scope, reason_for(argument, scope, is_image=not keys)))

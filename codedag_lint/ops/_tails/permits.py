@@ -56,6 +56,9 @@ def plain_method(owner: object, name: str) -> FunctionType | None:
 
 
 def covers(frame: FrameType) -> bool:
+    # Before Python 3.12, these have frames of their own.
+    while frame.f_code.co_name in ("<listcomp>", "<dictcomp>") and frame.f_back:
+        frame = frame.f_back
     caller = frame.f_back
     return caller is not None and (
         caller.f_code is enter.__code__ or caller.f_code is _resume.__code__
