@@ -69,7 +69,7 @@ def _inputs(flag):
 
 def outcome(code, flag):
     given, held, events, later = _inputs(flag), [], [], []
-    ticks, turns, coin = itertools.count(), itertools.count(1), random.Random(flag)
+    ticks, turns, coin = itertools.count(), iter([1, 1, 0] * 4), random.Random(flag)
     box = SimpleNamespace(image=None, items={})
 
     def see(*values):
@@ -82,7 +82,7 @@ def outcome(code, flag):
         "later": later,
         "box": box,
         "tick": lambda: next(ticks) % 6,
-        "again": lambda: next(turns) % 3,
+        "again": lambda: next(turns, 0),
         "coin": lambda: coin.random() < 0.5,
         "fail": lambda condition: {False: 0}[bool(condition)],
     }
