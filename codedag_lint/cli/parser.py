@@ -68,6 +68,13 @@ def _add_running(parser: _Parser) -> None:
         group.add_argument("-m", "--module", action="store_true", help="SCRIPT is a module's name")
     with parser.only_for("runtime", "verify", "compare", "simulate", "devices"):
         group.add_argument("--out", metavar="DIR", help="for the reports (default: codedag-out)")
+    with parser.only_for("simulate", "verify"):
+        group.add_argument(
+            "--timeout",
+            type=kinds.amount,
+            metavar="SECONDS",
+            help="stop a script that goes this long without a call (default for --simulate: 300)",
+        )
 
     group = parser.add_argument_group("tracing and planning")
     group.add_argument(
@@ -221,6 +228,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if unknown:
         flag = unknown[0].partition("=")[0]
         hint = suggestion(flag, parser._option_string_actions) or " See --help."
+        if any(_is_given(args, mode) for mode in SCRIPT_MODES):
+            hint += " The script's own arguments go after `--`."
         raise UsageError(f"Unknown flag `{flag}`.{hint}")
     args.script_arguments = list(argv[split + 1 :])
     if not any(_is_given(args, mode) for mode in SCRIPT_MODES):

@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
     as_json, script = wants_json(args), script_of(args, "verify")
     if args.dtype is not None:
         raise UsageError("--dtype needs --compare.")
-    require_runtime("verify", "numpy", "torch")
+    require_runtime("verify", "numpy", "torch", "psutil")
     from codedag_lint.verify.verifying import Request, verify
 
     resolved = None if args.plan is None else resolved_plan(args, script)
@@ -94,6 +94,7 @@ def run(args: argparse.Namespace) -> int:
         devices,
         _first_edit(resolved),
         max_disk * _MIB,
+        args.timeout,
         out_folder(args),
         log,
     )

@@ -9,6 +9,10 @@ Entry = Mapping[str, Any]
 
 #: After the first, so many differing checkpoints are named.
 _MAX_LISTED = 10
+_ERRORS = {
+    "max_abs_error": ", largest error {:.3g} absolute",
+    "max_rel_error": " and {:.3g} relative",
+}
 _SUBJECTS = {
     "batch": "a batch",
     "checkpoint": "the checkpoint `{}`",
@@ -40,10 +44,15 @@ def _measures(entry: Entry) -> Iterator[str]:
         yield f"{part}{entry['message']}"
     if entry["kind"] != "values":
         return
-    errors = ""
-    if entry["max_abs_error"] is not None:
-        errors = ", largest error {max_abs_error:.3g} absolute and {max_rel_error:.3g} relative"
-    yield f"{part}{entry['dtype']} of shape {tuple(entry['shape'])}{errors.format_map(entry)}"
+    errors = "".join(
+        words.format(entry[key])
+        for key, words in _ERRORS.items()
+        # An error of 0 would be that of the other elements.
+        if entry[key] and entry["max_abs_error"]
+    )
+    if entry["non_finite"] and not errors:
+        errors = ", with NaN or infinity at other positions"
+    yield f"{part}{entry['dtype']} of shape {tuple(entry['shape'])}{errors}"
     if entry["count"]:
         share = f"{100 * entry['share']:.3g}%"
         spread = f"{counted(entry['count'], 'element')} ({share}) beyond the tolerance"
@@ -110,6 +119,17 @@ def _blocks(report: Entry) -> Iterator[list[str]]:
         yield list(_amplifier(entry))
 
 
+def _times(report: Entry) -> Iterator[str]:
+    both = "golden {golden:.2f} s, migrated {migrated:.2f} s"
+    yield f"Measured end to end: {both.format_map(report['seconds'])}."
+    recording = both.format_map(report["recording_seconds"])
+    yield f"  That includes the recording, over all processes: {recording}."
+    if {"crash", "timeout", "control-flow"} & {each["kind"] for each in report["problems"]}:
+        yield "  The runs did different work, so their times do not compare."
+    elif report["stand_ins"]:
+        yield "  The CPU stood in for the device, so this says nothing of the device's speed."
+
+
 def _facts(report: Entry) -> Iterator[str]:
     if not report["seconds"]:
         return
@@ -118,9 +138,13 @@ def _facts(report: Entry) -> Iterator[str]:
     for name, row in report["calls"].items():
         if not row["device"]:
             yield f"Only the original ran: {name} ({', '.join(row['reasons'])})."
-    yield (
-        "Measured end to end, with the recording: golden {golden:.2f} s, migrated {migrated:.2f} s."
-    ).format_map(report["seconds"])
+    yield from _times(report)
+    if close := report["tolerated"]:
+        yield (
+            f"Not the same bits: {_subject(close)} at {_place(close)} differs most, by "
+            f"{close['max_abs_error']:.3g}, which is within the tolerance."
+        )
+        yield "  If the script rounds or thresholds such a value, `checkpoint` what it makes of it."
     if report["repaired_plan"]:
         rest = ", once the calls below are pinned too" if report["to_pin_in_source"] else ""
         yield f"The repaired plan matches{rest}: {report['repaired_plan']}"

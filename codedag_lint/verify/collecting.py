@@ -91,7 +91,10 @@ class Collector:
         suffix = "".join(f"@p{each}" for each in process) + (f"@{call}" if call > 1 else "")
         caller = sys._getframe(3)
         where = {"filename": caller.f_code.co_filename, "row": caller.f_lineno}
-        for label, part in parts(value, objects=True).items():
+        if not (found := parts(value, objects=True)) and call == 1:
+            message = f"codedag: the checkpoint {name!r} holds no array, number or text"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        for label, part in found.items():
             path = self._folder / f"{file_stem(name + label)}{suffix}.npy"
             entry = {"file": path.name, "name": name, "part": label, "call": call}
             entry |= {"dtype": part.dtype, **where}

@@ -26,6 +26,8 @@ class Tolerance(NamedTuple):
     atol: float | None = None
 
     def for_kind(self, kind: str) -> tuple[float, float]:
+        if kind == "b":  # Any tolerance that lets a pixel be off by one would pass every mask.
+            return 0, 0
         default = FLOAT_TOLERANCE if kind in "fc" else 0.0
         rtol, atol = (default if each is None else each for each in self)
         return rtol, atol

@@ -81,6 +81,8 @@ class Event:
     approximate: bool = False
     #: How the call did alone: `equal`, or a `Difference` with its `golden` and `actual` arrays.
     trial: Any = None
+    #: The nanoseconds that its recording took.
+    cost: int = 0
 
 
 class Log:

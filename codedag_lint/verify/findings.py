@@ -6,7 +6,7 @@ from typing import Any
 
 from codedag_lint.verify.alignment import Pair
 from codedag_lint.verify.difference import Difference
-from codedag_lint.verify.events import ARGUMENT, Event, Kind, Site
+from codedag_lint.verify.events import ARGUMENT, Event, Kind, Lane, Site
 from codedag_lint.verify.job import RUNAWAY
 from codedag_lint.verify.matching import Failure, Mismatch
 from codedag_lint.verify.report import Report, entry, shown
@@ -27,6 +27,17 @@ def call_counts(events: Sequence[Event]) -> dict[str, Any]:
         row["original" if reason else "device"] += number
         row["reasons"] |= {reason: number} if reason else {}
     return counts
+
+
+def empty_checkpoints(events: Sequence[Event]) -> list[str]:
+    """A warning for each that never had anything to compare."""
+    marked = [each for each in events if each.site.kind == Kind.CHECKPOINT]
+    # One that is unpaired is not read.
+    full = {each.site for each in marked if each.values or each.lane == Lane.UNPAIRED}
+    return [
+        f"Nothing is compared of {site_name(site)}: it holds no array, number or text."
+        for site in dict.fromkeys(each.site for each in marked if each.site not in full)
+    ]
 
 
 def site_name(site: Site) -> str:
@@ -106,9 +117,21 @@ def problem(kind: str, message: str, **more: Any) -> dict[str, Any]:
     return {"kind": kind, "message": message, **more}
 
 
+def hang(run: Run, name: str) -> dict[str, Any]:
+    last = run.events[-1] if run.events else None
+    where = f", after call {last.call} of {site_name(last.site)}" if last else ""
+    message = (
+        f"The {name} run was stopped: it made no call for {run.job.patience:g} s{where}. "
+        "If it is only slow, raise --timeout."
+    )
+    return problem("timeout", message)
+
+
 def run_problem(failure: Failure, golden: Run) -> dict[str, Any] | None:
     """What happened to a migrated run, if that is more than a wrong value."""
     run, _, parting = failure
+    if run.has_hung:
+        return hang(run, "migrated")
     if run.code == RUNAWAY:
         message = "the migrated run makes far more calls than the golden run, and was stopped"
         return problem("control-flow", f"The control flow diverges: {message}.")

@@ -12,6 +12,8 @@ FAILURE = "failure"
 FAILURE_BYTES = 16
 #: What that file may say in place of an error's number.
 LONG_LOG, OLD_OPS = "long log", "old ops"
+#: Files beside that one: the id of the main process, and what that has read from a pipe.
+PID, INPUT = "pid", "input"
 #: The exit code of a run that has made far more calls than the golden one.
 RUNAWAY = 97
 
@@ -48,6 +50,10 @@ class Job(NamedTuple):
     tails: frozenset[Site] | None = None
     #: The main thread is stopped after so many events.
     most_events: float = float("inf")
+    #: The run is stopped after so many seconds without an event. 0 is no limit.
+    patience: float = 0
+    #: Its standard input is a pipe, which only this run can read.
+    copies_input: bool = False
 
     @property
     def applies_transforms(self) -> bool:

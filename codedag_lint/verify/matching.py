@@ -44,9 +44,11 @@ class Matcher:
         self._runner, self._golden, self._log = runner, golden, log
         #: Saved arrays that differ between two golden runs, such as timings.
         self.ignored: set[tuple[Site, str]] = set()
+        #: The largest difference within the tolerance that the last `failure` met.
+        self.tolerated: Mismatch | None = None
 
-    def unsteadiness(self, again: Run) -> Mismatch | None:
-        """How a second golden run differs from the first."""
+    def unsteadiness(self, again: Run, needs_arrays: bool) -> Mismatch | None:
+        """How a later golden run differs. With `needs_arrays`, other bits alone are no proof."""
         pairs = align(self._golden.events, again.events)
         for first, second in pairs:
             if first and second and first.site == second.site and first.site.kind == Kind.SAVED:
@@ -56,6 +58,8 @@ class Matcher:
             if isinstance(found, Mismatch):
                 return found
             if self._arrays(found, again) is None:  # A third run would not give them again.
+                if needs_arrays:
+                    continue
                 message = "the bits differ, in an array that did not fit in --max-disk"
                 return Mismatch(found.pair, Difference("bits", found.label, message))
             if mismatch := self._measured(found, again):
@@ -64,6 +68,7 @@ class Matcher:
 
     def failure(self, actual: Run) -> Failure | None:
         """Raises VerifyError."""
+        self.tolerated = None
         pairs = align(self._golden.events, actual.events)
         mismatch = self._mismatch(pairs, actual)
         parting = next((pair for pair in pairs if not pair.is_aligned), None)
@@ -134,11 +139,19 @@ class Matcher:
                 "same bits when it runs again, so they cannot be compared. Raise --max-disk."
             )
         found = difference.of_parts(*arrays, run.job.tolerance, item.label)
-        if found is None or not found.is_mismatch:
+        if found is None:
+            return None
+        if not found.is_mismatch:
+            both = filter(None, (self.tolerated, Mismatch(item.pair, found)))
+            self.tolerated = max(both, key=_error)
             return None
         # Their files are about to be removed.
         golden, actual = (Part(array.copy(), dtype) for array, dtype in arrays)
         return Mismatch(item.pair, found, (golden, actual))
+
+
+def _error(mismatch: Mismatch) -> float:
+    return (mismatch.difference and mismatch.difference.max_abs_error) or 0
 
 
 def _inputs_first(values: dict[str, Stored]) -> list[tuple[str, Stored]]:

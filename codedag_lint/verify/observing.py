@@ -5,8 +5,10 @@ import random
 import sys
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial, wraps
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -17,9 +19,9 @@ from codedag_lint.migration.session import Session, _inherited_config
 from codedag_lint.migration.transforming import _ROOT, _Unpickled
 from codedag_lint.tracing import scripts
 from codedag_lint.tracing.user_code import is_user_file
-from codedag_lint.verify import checkpoints
+from codedag_lint.verify import checkpoints, stdin
 from codedag_lint.verify.events import Kind
-from codedag_lint.verify.job import Job
+from codedag_lint.verify.job import PID, Job
 from codedag_lint.verify.loaders import observe_loaders
 from codedag_lint.verify.migrated import Observer, in_copy_of_ops
 from codedag_lint.verify.places import Line
@@ -121,16 +123,17 @@ class _Process:
     def _observe_saving(self, numpy: ModuleType) -> None:
         def observe(name: str, save: Callable[..., Any]) -> None:
             @wraps(save)
-            def observed(file: Any, *args: Any, **kwargs: Any) -> Any:
+            def observed(*args: Any, **kwargs: Any) -> Any:
                 caller = sys._getframe().f_back
                 if caller and is_user_file(caller.f_code.co_filename):
-                    arrays = dict(enumerate(args)) | kwargs
+                    arrays = dict(enumerate(args[1:])) | kwargs
+                    arrays = {key: arrays[key] for key in arrays if key not in ("file", "fname")}
                     self._recorder.note(Kind.SAVED, f"numpy.{name}", arrays)
-                return save(file, *args, **kwargs)
+                return save(*args, **kwargs)
 
             setattr(numpy, name, observed)
 
-        for name in ("save", "savez", "savez_compressed"):
+        for name in ("save", "savez", "savez_compressed", "savetxt"):
             observe(name, getattr(numpy, name))
 
 
@@ -140,6 +143,11 @@ def _prepared(job: Job, name: str, deferring: Line | None) -> _Process:
 
 
 def _run(script: scripts.Script, resolved: Resolved, rounded: Any, job: Job) -> None:
+    if job.patience:
+        with suppress(OSError):  # The recorder reports a full disk.
+            Path(job.folder, PID).write_text(str(os.getpid()), encoding="ascii")
+    if job.copies_input:
+        stdin.copy_as_it_is_read(job.folder)
     _Process(job)
     Session(resolved.placements, routing.Services(rounded=rounded)).start_lazily()
     transforming.start(resolved.transforms if job.applies_transforms else ())

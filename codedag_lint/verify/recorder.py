@@ -4,9 +4,10 @@ import multiprocessing
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from time import monotonic_ns
 from typing import Any, NamedTuple
 
@@ -98,11 +99,11 @@ class Recorder:
         if tried is not None and not excuse:
             event.trial = self._judge(call.site, outcome(name, result, args, kwargs), tried)
         if event.lane == Lane.UNPAIRED:
-            self._write(event, {})
+            self._write(event)
         elif call.kept and not self.job.reads_kept:
-            self._write(event, scalars(result))
+            self._write(event, partial(scalars, result))
         else:
-            self._write(event, outcome(name, result, args, kwargs))
+            self._write(event, partial(outcome, name, result, args, kwargs))
         return result
 
     def _try(
@@ -149,16 +150,17 @@ class Recorder:
         if self.thread.trying:
             return
         event = self._event(Site(kind, name, *places.user_line()))
-        found = {} if event.lane == Lane.UNPAIRED else parts(value, objects=True)
-        if kind is not Kind.CHECKPOINT:  # Text there is often a temporary path.
-            found = {label: part for label, part in found.items() if part.dtype != TEXT}
-        self._write(event, found)
+
+        def read() -> dict[str, Part]:
+            found = {} if event.lane == Lane.UNPAIRED else parts(value, objects=True)
+            keeps_text = kind is Kind.CHECKPOINT  # Elsewhere, text is often a temporary path.
+            return {key: part for key, part in found.items() if keeps_text or part.dtype != TEXT}
+
+        self._write(event, read)
 
     def mark(self, site: Site, reason: str = "") -> None:
         """Logs what only a migrated run does."""
-        self._write(
-            Event(site, Lane.UNPAIRED, self.process, time=monotonic_ns(), reason=reason), {}
-        )
+        self._write(Event(site, Lane.UNPAIRED, self.process, time=monotonic_ns(), reason=reason))
 
     def fail(self, cause: str) -> None:
         """Ends the recording, and not the program."""
@@ -179,6 +181,7 @@ class Recorder:
             for child in multiprocessing.active_children():
                 child.terminate()
             os._exit(RUNAWAY)
+        event.cost = monotonic_ns() - event.time
         return event
 
     def _lane(self, site: Site, worker: int | None) -> Lane:
@@ -204,14 +207,16 @@ class Recorder:
         except OSError as error:
             self.fail(str(error.errno or 0))
 
-    def _write(self, event: Event, found: dict[str, Part]) -> None:
+    def _write(self, event: Event, read: Callable[[], dict[str, Part]] = dict) -> None:
         if (log := self._log) is None:
             return
+        start, found = monotonic_ns(), read()
         if event.lane in (Lane.SHARED, Lane.DAEMON):
             # Two calls with the same result are interchangeable there, whatever they were given.
             found = {key: part for key, part in found.items() if not key.startswith(ARGUMENT)}
             event.sketch = sketch(found)
         with self._guarded():
             event.values = {label: self.job.store.put(part) for label, part in found.items()}
+            event.cost += monotonic_ns() - start
             if not log.add(event):
                 self.fail(LONG_LOG)

@@ -5,12 +5,11 @@ import os
 import pickle
 import shutil
 import signal
-import stat
 import subprocess
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
@@ -20,6 +19,8 @@ from codedag_lint.tracing import scripts
 from codedag_lint.verify.errors import VerifyError
 from codedag_lint.verify.events import Event, read_events
 from codedag_lint.verify.job import FAILURE, FAILURE_BYTES, LONG_LOG, OLD_OPS, Job
+from codedag_lint.verify.stdin import Input
+from codedag_lint.verify.stopping import watching
 
 _STOPPED = {128 + getattr(signal, name, signal.SIGINT) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
 #: The first run's output goes there, since stdout is for the report. The others' is not shown.
@@ -41,6 +42,7 @@ class Run(NamedTuple):
     events: list[Event]
     #: The last lines of its stderr.
     errors: list[str]
+    has_hung: bool
 
 
 def disk_error(number: int | None, folder: object) -> VerifyError:
@@ -50,19 +52,6 @@ def disk_error(number: int | None, folder: object) -> VerifyError:
         f"{cause}: cannot write in {folder} ({os.strerror(number or errno.EIO)}). "
         "Lower --max-disk, or set TMPDIR to a folder with more space."
     )
-
-
-def _rewinder() -> Callable[[], int | None]:
-    """Gives each run its stdin. A file is read again, and anything else could be read only once."""
-    with suppress(OSError):
-        if stat.S_ISREG(os.fstat(0).st_mode):
-            start = os.lseek(0, 0, os.SEEK_CUR)
-
-            def rewind() -> None:
-                os.lseek(0, start, os.SEEK_SET)
-
-            return rewind
-    return lambda: subprocess.DEVNULL
 
 
 @contextmanager
@@ -89,10 +78,12 @@ class Runner:
     #: Gives what a new interpreter is to call.
     program: Callable[[Job], Callable[[], None]]
     folder: Path
+    #: Raises KeyboardInterrupt if the user has asked to stop.
+    check_signals: Callable[[], None]
     count: int = 0
     #: Whether the last run was not a golden one.
     has_left_files: bool = False
-    _stdin: Callable[[], int | None] = field(default_factory=_rewinder)
+    _input: Input = field(default_factory=Input)
 
     def run(self, job: Job) -> Run:
         """It starts with an empty store. Raises VerifyError, or KeyboardInterrupt for a signal."""
@@ -103,7 +94,7 @@ class Runner:
                 shutil.rmtree(each, ignore_errors=True)
                 os.mkdir(each)
             (folder / FAILURE).write_bytes(b" " * FAILURE_BYTES)
-            with _pipe_into(lines) as errors:
+            with _pipe_into(lines) as errors, watching(folder, job.patience) as has_hung:
                 start = perf_counter()
                 streams = (_STDERR, None) if is_shown else (subprocess.DEVNULL, errors)
                 code = self._launch(job._replace(folder=str(folder)), *streams)
@@ -117,7 +108,7 @@ class Runner:
                 raise VerifyError(_FAILURES[failure])
             raise disk_error(int(failure), self.folder.parent)
         last = [line.decode(errors="replace").rstrip() for line in lines.copy()]
-        return Run(job, code, seconds, read_events(folder), last)
+        return Run(job, code, seconds, read_events(folder), last, has_hung.is_set())
 
     def run_unrecorded(self, job: Job) -> int:
         """A run that is only for its files, and needs no room on the disk."""
@@ -126,13 +117,12 @@ class Runner:
     def _launch(self, job: Job, stdout: int, stderr: int | None) -> int:
         self.count += 1
         self.has_left_files |= not job.is_golden
-        code = scripts.launch(
-            self.program(job),
-            stdin=self._stdin(),
-            stdout=stdout,
-            stderr=stderr,
-            variables=_variables(job),
-        )
+        program = self.program(job._replace(copies_input=self._input.is_live))
+        with self._input.given(job.folder) as stdin:
+            code = scripts.launch(
+                program, stdin=stdin, stdout=stdout, stderr=stderr, variables=_variables(job)
+            )
+        self.check_signals()
         if code in _STOPPED:
             raise KeyboardInterrupt
         self.has_left_files = not job.is_golden

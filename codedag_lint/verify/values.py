@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from array import array as PlainArray
+from collections import deque
+from collections.abc import Iterator, Mapping, ValuesView
 from dataclasses import fields, is_dataclass
+from numbers import Number
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -66,9 +69,17 @@ def _walk(
 
 
 def _items(value: Any, objects: bool) -> list[tuple[str, Any]]:
+    if is_a(value, "numpy.ma", "MaskedArray"):
+        return [("", value.filled()), (".mask", sys.modules["numpy.ma"].getmaskarray(value))]
+    if _is_record(value):
+        return [(f"[{name!r}]", value[name]) for name in value.dtype.names]
     if is_a(value, "numpy", "ndarray"):
         value = list(value.flat)
-    if isinstance(value, list | tuple):
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if is_a(value, "pandas", "DataFrame"):
+        value = dict(value.items())
+    if isinstance(value, list | tuple | deque | ValuesView):
         return [(f"[{index}]", item) for index, item in enumerate(value)]
     if isinstance(value, Mapping):
         # The `repr` of another key may hold an address.
@@ -84,12 +95,25 @@ def _items(value: Any, objects: bool) -> list[tuple[str, Any]]:
         return _items(value.state_dict(), objects) if objects else []
     if not objects or callable(value) or type(value) is type(sys):
         return []
-    return [(f".{name}", item) for name, item in getattr(value, "__dict__", {}).items()]
+    if hasattr(type(value), "__array__"):  # Those of pandas, JAX and the like.
+        return [("", value.__array__())]
+    slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
+    attributes = {name: getattr(value, name, None) for name in slots if not name.startswith("_")}
+    attributes |= getattr(value, "__dict__", {})
+    return [(f".{name}", item) for name, item in attributes.items()]
+
+
+def _is_record(value: Any) -> bool:
+    is_numpy = is_a(value, "numpy", "ndarray") or is_a(value, "numpy", "void")
+    return is_numpy and bool(value.dtype.names)
 
 
 def _part(value: Any) -> Part | None:
+    if _is_record(value) or is_a(value, "numpy.ma", "MaskedArray"):
+        return None
     is_numbers = type(value) in (list, tuple) and all(type(item) in _NUMBERS for item in value)
-    is_scalar = isinstance(value, (*_NUMBERS, str, bytes)) or is_a(value, "numpy", "generic")
+    is_numbers |= isinstance(value, range | bytearray | memoryview | PlainArray)
+    is_scalar = isinstance(value, Number | str | bytes) or is_a(value, "numpy", "generic")
     if is_a(value, "torch", "Tensor"):
         return None if value.is_meta or value.is_nested else _tensor_part(value)
     if is_a(value, "scipy.sparse", "spmatrix") or is_a(value, "scipy.sparse", "sparray"):

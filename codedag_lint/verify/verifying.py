@@ -1,6 +1,7 @@
 """`--verify`: the golden run, the migrated run, and the search if they differ."""
 
 import errno
+import math
 import shutil
 import tempfile
 from collections import Counter
@@ -19,11 +20,17 @@ from codedag_lint.verify.job import Devices, Job
 from codedag_lint.verify.matching import Matcher
 from codedag_lint.verify.report import Report
 from codedag_lint.verify.runs import Run, Runner, disk_error
+from codedag_lint.verify.stopping import interruptible
 from codedag_lint.verify.store import Store
 
 #: A migrated run that makes this many times the golden run's calls, and more, will not end.
 _RUNAWAY_FACTOR, _RUNAWAY_EXTRA = 4, 1000
 _LEAST_DISK = 1 << 20
+#: A run hangs if it makes no call for this many times the golden run's length, and more seconds.
+_PATIENCE_FACTOR, _PATIENCE_EXTRA = 10, 120
+#: So many more golden runs must agree before a site that is right alone is blamed.
+_DOUBTS = 3
+_UNSTEADY = "The script is not deterministic, so no operation is blamed"
 
 
 @dataclass
@@ -34,19 +41,26 @@ class Request:
     transform: Site | None
     #: In bytes.
     max_disk: int
+    #: In seconds. None leaves it to the golden run's length, and 0 is no limit.
+    timeout: float | None
     out: Path
     log: Callable[[str], None]
 
 
 def verify(request: Request) -> tuple[Report, list[Site]]:
     """The report, and the sites that must be pinned for a match. Raises VerifyError."""
+    with interruptible() as check_signals:
+        return _verify(request, check_signals)
+
+
+def _verify(request: Request, check_signals: Callable[[], None]) -> tuple[Report, list[Site]]:
     try:
         scratch = tempfile.TemporaryDirectory(prefix="codedag-", ignore_cleanup_errors=True)
     except OSError:  # Python does not say why the folders that it has tried took no file.
         raise VerifyError(
             "The disk is full, or no temporary folder is writable. Set TMPDIR to one that is."
         ) from None
-    runner = Runner(request.program, Path(scratch.name))
+    runner = Runner(request.program, Path(scratch.name), check_signals)
     try:
         with scratch:
             verification = _Verification(request, runner)
@@ -83,23 +97,28 @@ class _Verification:
         if limit < _LEAST_DISK:
             raise disk_error(errno.ENOSPC, runner.folder.parent)
         details: dict[str, Any] = {"seconds": None, "calls": {}, "device_calls": 0, "compared": {}}
-        details |= {"first_difference": None, "disk_limit_bytes": limit}
+        details |= dict.fromkeys(("recording_seconds", "first_difference", "tolerated"))
+        details |= {"disk_limit_bytes": limit}
         self.report = Report(request.out, details=details)
         store = Store(str(runner.folder / "golden"), limit * 3 // 8)
         job = Job(store, request.tolerance, request.devices, request.transform)
-        job = job._replace(log_limit=limit // 4)
+        job = job._replace(log_limit=limit // 4, patience=request.timeout or 0)
         self._log("Running the original (golden).")
         self._golden = golden = runner.run(job._replace(is_golden=True))
         self._matcher = Matcher(runner, golden, self._log)
         known = frozenset(each.digest for event in golden.events for each in event.values.values())
         main = sum(event.lane == Lane.MAIN for event in golden.events)
+        patience = math.ceil(_PATIENCE_FACTOR * golden.seconds) + _PATIENCE_EXTRA
         self._job = job._replace(
+            patience=patience if request.timeout is None else request.timeout,
             store=Store(str(runner.folder / "other"), store.limit, known),
             most_events=_RUNAWAY_FACTOR * main + _RUNAWAY_EXTRA,
         )
 
     def run(self) -> list[Site]:
         report, golden = self.report, self._golden
+        if golden.has_hung:
+            return self._give_up(findings.hang(golden, "golden"))
         if golden.code:
             message = f"The golden run crashed with exit code {golden.code}, with nothing migrated."
             return self._give_up(problem("golden-crash", message))
@@ -111,18 +130,38 @@ class _Verification:
         if unsteady := self._unsteadiness(again):
             return self._give_up(unsteady)
         shutil.rmtree(again.job.store.folder, ignore_errors=True)
+        report.warnings += findings.empty_checkpoints(golden.events) + [
+            f"What {site_name(site)} saves as {label} is not deterministic, and is not compared."
+            for site, label in sorted(self._matcher.ignored)
+        ]
         if (failure := self._matcher.failure(actual)) is None:
             if not report.details["device_calls"]:
                 report.warnings.append(
                     "NO CALL RAN ON A DEVICE, so this proves nothing about a migration."
                 )
+            if tolerated := self._matcher.tolerated:
+                report.details["tolerated"] = findings.first_difference(tolerated)
             return []
         report.match = False
         if failure.mismatch:
             report.details["first_difference"] = findings.first_difference(failure.mismatch)
         report.problems += filter(None, [findings.run_problem(failure, golden)])
         blamer = Blamer(self._runner, self._matcher, report, self._log, failure)
-        return blamer.blame(golden)
+        pinned = blamer.blame(golden)
+        if unsteady := self._doubt():
+            report.divergences, report.amplifiers, report.problems = [], [], []
+            return self._give_up(unsteady)
+        return pinned
+
+    def _doubt(self) -> dict[str, Any] | None:
+        """Two golden runs may agree by chance, and then bisection blames at random."""
+        found = self.report.divergences + self.report.amplifiers
+        is_proved = found and all(each.get("confirmed") for each in found)
+        for _ in range(0 if is_proved else _DOUBTS):
+            self._log("Running the original again, to rule out chance.")
+            if unsteady := self._unsteadiness(self._run_again(), needs_arrays=True):
+                return unsteady
+        return None
 
     def _run_again(self) -> Run:
         """The migrated run's arrays are still needed, so it has only the room that they leave."""
@@ -139,6 +178,10 @@ class _Verification:
     def _summarise(self, actual: Run, again: Run) -> None:
         details = self.report.details
         details["seconds"] = {"golden": again.seconds, "migrated": actual.seconds}
+        details["recording_seconds"] = {
+            name: sum(event.cost for event in run.events) / 1e9
+            for name, run in (("golden", again), ("migrated", actual))
+        }
         details["calls"] = findings.call_counts(actual.events)
         details["device_calls"] = sum(row["device"] for row in details["calls"].values())
         kinds = Counter(event.site.kind for event in self._golden.events if event.values)
@@ -149,25 +192,23 @@ class _Verification:
             "saves": kinds[Kind.SAVED],
         }
 
-    def _unsteadiness(self, again: Run) -> dict[str, Any] | None:
-        """How the second golden run differs from the first."""
-        said = "The script is not deterministic, so no operation is blamed"
+    def _unsteadiness(self, again: Run, needs_arrays: bool = False) -> dict[str, Any] | None:
+        """How a later golden run differs from the first."""
         if again.code:
-            message = f"{said}: its second golden run crashed with exit code {again.code}."
+            ending = "hung" if again.has_hung else f"crashed with exit code {again.code}"
+            message = (
+                f"{_UNSTEADY}: a later golden run {ending}, and the first did not. "
+                "Does it trip over a file that it has left?"
+            )
             return problem("not-deterministic", message, stderr=again.errors)
-        mismatch = self._matcher.unsteadiness(again)
-        self.report.warnings += [
-            f"What {site_name(site)} saves as {label} is not deterministic, and is not compared."
-            for site, label in sorted(self._matcher.ignored)
-            if mismatch is None
-        ]
+        mismatch = self._matcher.unsteadiness(again, needs_arrays)
         if mismatch is None:
             return None
         place = self.report.details["first_difference"] = findings.first_difference(mismatch)
         event = mismatch.pair.event
         where = f"two golden runs first differ in call {event.call} of {site_name(event.site)}"
         if mismatch.difference is None:
-            names = "first golden", "second golden"
+            names = "first golden", "later golden"
             where = place["message"] = findings.flow_message(mismatch.pair, names)
         found = {key: place[key] for key in ("name", "filename", "row")}
-        return problem("not-deterministic", f"{said}: {where}.", **found)
+        return problem("not-deterministic", f"{_UNSTEADY}: {where}.", **found)

@@ -1,5 +1,6 @@
 """`checkpoint` and `--compare`."""
 
+import io
 import json
 import os
 import subprocess
@@ -92,6 +93,40 @@ def test_bad_checkpoints(folders, compare, golden, actual, kind, words):
     folders(golden, actual)
     [found] = compare()
     assert found["kind"] == kind and words in found["message"]
+
+
+def saved(save, *arrays):
+    file = io.BytesIO()
+    for each in arrays:
+        save(file, each)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "golden", "actual", "kind", "part"),
+    [
+        ("a.npy", np.save, [ONES, ONES], [ONES, ONES + 1], "values", "array 2"),
+        ("a.npy", np.save, [ONES, ONES], [ONES], "length", "array 2"),
+        ("a.npz", np.savez_compressed, [ONES], [ONES + 1], "values", "['arr_0']"),
+        ("a.npz", np.savez, [ONES], [np.array([{}])], "unreadable", ""),
+        ("a.npz", np.savez, [ONES], [], "unreadable", ""),
+    ],
+)
+def test_files_with_several_arrays(folders, compare, name, save, golden, actual, kind, part):
+    folders({name: saved(save, *golden)}, {name: saved(save, *actual)})
+    assert [(d["name"], d["kind"], d["part"]) for d in compare()] == [("a", kind, part)]
+
+
+def test_what_is_not_read_is_named(folders, cli):
+    columns = np.asfortranarray(np.arange(6).reshape(2, 3))
+    folders({"golden_a.npy": columns, "b.pt": b"1"}, {"a.npy": columns.copy(), "b.pt": b"2"})
+    result = cli("--compare", "golden", "actual")
+    assert result.code == 0 and "Not compared: actual/b.pt and 1 more" in result.err
+
+
+def test_a_nan_is_no_error_of_zero(folders, cli):
+    folders({"a.npy": ONES}, {"a.npy": ONES * np.nan})
+    assert "(6,), with NaN or infinity" in cli("--compare", "golden", "actual").out
 
 
 def test_truncated_data(folders, compare):
@@ -190,6 +225,13 @@ def test_recorded_checkpoints(tree, compare):
     ]
     assert {path.parent.name for path in root.rglob("*.npy")} == {"golden", "actual"}
     assert (root / "deep/actual/notes.txt").read_text() == "mine"
+
+
+def test_a_checkpoint_with_nothing_in_it(tree):
+    from codedag_lint.verify.collecting import Collector
+
+    with pytest.warns(RuntimeWarning, match="holds no array"):
+        Collector(str(tree({}))).save(iter([1]), "a")
 
 
 def test_a_file_of_the_users_is_not_overwritten(tree):

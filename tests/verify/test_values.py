@@ -1,6 +1,8 @@
 """Taking values apart, measuring differences, and pairing the events of two runs."""
 
+from collections import deque
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -38,7 +40,7 @@ def compare(golden, actual, **tolerance):
         (np.uint8([0]), np.uint8([255]), {"atol": 1}, True),
         (np.uint8([5]), np.uint8([4]), {"atol": 1}, False),
         ([100], [101], {"rtol": 0.02}, False),
-        ([True], [False], {}, True),
+        ([True], [False], {"atol": 1}, True),
         ([NAN, INF, 1.0], [NAN, INF, 1.0001], {}, False),
         ([NAN, 1.0], [1.0, NAN], {"atol": 1e9}, True),
         ([INF], [-INF], {}, True),
@@ -65,6 +67,37 @@ def test_a_difference_is_located_across_chunks(monkeypatch):
     assert (found.count, found.non_finite, found.share) == (3, 1, 3 / 40)
     assert (found.first_index, found.region) == ([1, 6], [[1, 4], [2, 6]])
     assert compare(actual, actual.copy()) is None
+
+
+class Slotted:
+    __slots__ = ("level",)
+
+    def __init__(self, level):
+        self.level = level
+
+
+class Foreign(Slotted):
+    def __array__(self):
+        return np.array([self.level])
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        *(Slotted, Foreign, Decimal, range, bytearray),
+        lambda x: {x, "a"},
+        lambda x: deque([x]),
+        lambda x: {"a": x}.values(),
+        lambda x: np.ma.array([1, 1], mask=[0, x - 1], fill_value=1),
+        lambda x: np.array([(NAN, x)], "f4,i4"),
+    ],
+)
+def test_no_container_hides_a_difference(holding):
+    def differs(*levels):
+        golden, actual = (parts(holding(level), objects=True) for level in levels)
+        return any(difference.of_parts(golden[key], actual[key], Tolerance()) for key in golden)
+
+    assert differs(1, 2) and not differs(1, 1)
 
 
 def test_values_are_taken_apart():

@@ -2,7 +2,7 @@
 
 import argparse
 
-from codedag_lint.cli.flags.kinds import amount, whole_number
+from codedag_lint.cli.flags.kinds import whole_number
 
 
 def add(group: argparse._ArgumentGroup) -> None:
@@ -14,12 +14,6 @@ def add(group: argparse._ArgumentGroup) -> None:
     )
     group.add_argument(
         "--max-steps", type=whole_number, metavar="N", help="stop after N optimizer steps"
-    )
-    group.add_argument(
-        "--timeout",
-        type=amount,
-        metavar="SECONDS",
-        help="report ranks that run this long without a call (default: 300)",
     )
     group.add_argument(
         "--rank", type=int, metavar="R", help="the rank that --backend fake plays (default: 0)"
