@@ -15,6 +15,10 @@ class DeviceError(RuntimeError):
     """A device is not here, or does not work."""
 
 
+class AbsentDevice(DeviceError):
+    """A device is well named, but this machine lacks it."""
+
+
 @dataclass(frozen=True)
 class DeviceInfo:
     #: As torch takes it: `cpu`, `cuda:0`, `xpu:0` or `mps`.
@@ -106,7 +110,7 @@ class UnifiedDeviceDetector:
             if info.index == int(named[2] or 0):
                 return info
         here = ", ".join(info.device for info in self.detect_all())
-        raise DeviceError(" ".join([f"There is no `{device}` here, only {here}.", *self.problems]))
+        raise AbsentDevice(" ".join([f"There is no `{device}` here, only {here}.", *self.problems]))
 
     def _accelerators(self, *kinds: str) -> list[DeviceInfo]:
         self.problems = []

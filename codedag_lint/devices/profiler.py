@@ -1,13 +1,15 @@
 """Measures what launches, copies and arithmetic cost on a device."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from statistics import median
 from time import perf_counter
 from typing import Any
 
 from codedag_lint.devices import host
 from codedag_lint.devices.detection import (
+    AbsentDevice,
     DeviceError,
     DeviceInfo,
     UnifiedDeviceDetector,
@@ -117,7 +119,7 @@ def _memory(info: DeviceInfo) -> tuple[int, int]:
 class DeviceProfiler:
     """A `device` is a name or a `torch.device`, and by default the best one here.
 
-    Every method raises DeviceError for a device that is not here.
+    Every method but `run_benchmark` raises DeviceError for a device that is not here.
     """
 
     def __init__(self) -> None:
@@ -152,8 +154,13 @@ class DeviceProfiler:
         return profile
 
     def run_benchmark(self, device: object = None) -> dict[str, Any]:
-        """The fields of a measured `Profile`."""
-        return asdict(self.profile(device))
+        """The fields of a measured `Profile`. An absent device has no figures, and an `error`."""
+        try:
+            return asdict(self.profile(device))
+        except AbsentDevice as error:
+            warnings.warn(f"codedag: {error} Nothing was measured.", RuntimeWarning, stacklevel=2)
+            blank = dict.fromkeys(each.name for each in fields(Profile))
+            return blank | {"device": str(device), "measured": False, "error": str(error)}
 
     def get_compute_capability(self, device: object = None) -> tuple[int, int]:
         """CUDA's major and minor version. Any other device has (0, 0)."""

@@ -69,7 +69,11 @@ def test_a_machine_with_only_a_cpu(machine):
     assert profiler.get_compute_capability() == (0, 0)
     assert profiler.get_memory_info()["device"] == "cpu"
     with pytest.raises(DeviceError, match="There is no `cuda:0` here, only cpu"):
-        profiler.run_benchmark("cuda:0")
+        profiler.profile("cuda:0")
+    with pytest.warns(RuntimeWarning, match="only cpu. Nothing was measured"):
+        absent = profiler.run_benchmark(device="cuda:0")
+    assert absent["measured"] is False
+    assert {key for key, value in absent.items() if value} == {"device", "error"}
     with pytest.raises(DeviceError, match="`gpu` is not a device"):
         profiler.run_benchmark("gpu")
 
