@@ -11,8 +11,11 @@ from codedag_lint.codemod.expressions import Recipe
 from codedag_lint.codemod.ops_import import _free_name, access, insertion, statement
 from codedag_lint.codemod.splicing import edits
 
-#: With the creators, these take `device="cpu"` to be NumPy's own keyword.
-_HAVE_OWN_DEVICE = ("numpy.asarray", "numpy.asanyarray")
+#: With the creators, these take `device="cpu"` to be NumPy's own keyword, but not `"cpu:0"`.
+_HAVE_OWN_DEVICE = (
+    "numpy.asarray", "numpy.asanyarray",
+    "numpy.empty_like", "numpy.full_like", "numpy.ones_like", "numpy.zeros_like",
+)  # fmt: skip
 
 
 def migration_edits(chain: Chain, links: list[Link], vendored: Path | None) -> tuple[Edit, ...]:
@@ -48,7 +51,7 @@ def placement_edits(devices: Mapping[Link, str], vendored: Path | None) -> tuple
             first_use = min(node.lineno for node in moving)
             imports.add(insertion(module, statement(module, name, vendored), first_use))
         if device == "cpu" and (operation.creates or operation.name in _HAVE_OWN_DEVICE):
-            device = device.upper()
+            device = "cpu:0"
         recipes[operation] = _recipe(link, name, moving, f'device="{device}"')
     return (*imports, *edits(module.source, recipes))
 

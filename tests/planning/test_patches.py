@@ -1,10 +1,13 @@
 """migration.patch, and `--fix`."""
 
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from codedag_lint.ops import _stats
 
 PATCH = Path("codedag-out/migration.patch")
 STEPS = Path("my steps/steps.py")
@@ -27,6 +30,16 @@ def test_the_patch_applies_and_keeps_results_and_bytes(project, reported, comman
     names = {name for move in summary["patch"]["moves"] for name in move["names"]}
     assert project.run().keys() == names
     assert reported("--no-cache", "--select", "stale-keep") == []
+
+
+def test_the_cpu_is_not_taken_for_numpys_own_keyword(project, cli):
+    Path("like.py").write_text(
+        "import numpy as np\n\nfor _ in range(3):\n    np.zeros_like(np.ones(9) + 1)\n"
+    )
+    assert cli("--runtime", "like.py", *ALL, "--fix").code == 0
+    before = _stats.snapshot().get("numpy.zeros_like", {}).get("device", 0)
+    runpy.run_path("like.py")
+    assert _stats.snapshot()["numpy.zeros_like"]["device"] == before + 3
 
 
 def test_a_patched_script_gets_an_empty_patch(project, cli):
