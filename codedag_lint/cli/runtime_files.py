@@ -12,6 +12,7 @@ from codedag_lint.linter.fixing import Change
 from codedag_lint.linter.writing import WriteError, replace_source, write_atomically
 from codedag_lint.planning.planner import GENERATOR, Decision
 from codedag_lint.planning.sources import Workspace
+from codedag_lint.planning.times import steady
 from codedag_lint.reporting import diff
 from codedag_lint.reporting.dataflow import PictureError, svg_of
 from codedag_lint.tracing.graphs import graph_of
@@ -92,15 +93,19 @@ def picture(decision: Decision, title: str) -> str | None:
     devices = {stage.id: move.device for move in moves for stage in move.stages}
     dag = graph_of(decision.trace)
     stages = {key: node.attributes.get("stage") for key, node in dag.nodes.items()}
-    waiting = {loader.stage for loader in decision.trace.loaders if loader.workers}
-    for key in (key for key, stage in stages.items() if stage in waiting):
-        # The workers' own nodes have that time.
-        dag.nodes[key].performance["execution_time"] = 0.0
+    seconds = steady(decision.trace)
+    for key, stage in stages.items():
+        if stage is not None:
+            calls = dag.nodes[key].performance["call_count"]
+            dag.nodes[key].performance = {
+                "execution_time": seconds.get(stage, 0.0),
+                "call_count": calls,
+            }
     labels = {key: f"moves to {devices[s]}" for key, s in stages.items() if s in devices}
     batched = {stage.id for cut in decision.cuts if not cut.stays for stage in cut.stages()}
     labels |= {key: "left to the batch" for key, s in stages.items() if s in batched}
     try:
-        return svg_of(dag.nodes.values(), dag.edges, title, labels)
+        return svg_of(dag.nodes.values(), dag.edges, f"{title}, once warm", labels)
     except PictureError as error:
         tell(f"warning: There is no {NAMES['graph']}. {error}")
         return None

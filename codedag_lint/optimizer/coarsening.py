@@ -105,6 +105,8 @@ def _summed(nodes: Sequence[DAGNode]) -> dict[str, Any]:
     if given("execution_time") or given("execution_time_ms"):
         total = math.fsum(map(seconds, nodes))
         performance |= {"execution_time": total, "execution_time_ms": total * 1000}
+    if totals := given("total_time"):
+        performance["total_time"] = math.fsum(totals)
     if sizes := given("memory_usage"):
         performance["memory_usage"] = sum(sizes)
     if peaks := given("peak_memory_mb"):

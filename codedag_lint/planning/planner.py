@@ -92,7 +92,8 @@ def decide(trace: Trace, sites: list[Site], goal: Goal, workspace: Workspace) ->
     transforms, marks = marking.mark(cuts, sites, workspace)
 
     calls, chains = choose_calls(sites, judge), choose_chains(sites, judge)
-    partitions = spread([*calls.moves, *chains.moves], trace, device_names(goal.device, goal.gpus))
+    names = device_names(goal.device, goal.gpus)
+    partitions = spread(calls.moves, trace, names) | spread(chains.moves, trace, names)
     devices, entries = plans.entries(calls.moves, sites)
     costs = "measured" if prices.measured else "estimated"
     metadata = {"generator": GENERATOR, "command": trace.command, "device": goal.device}

@@ -17,7 +17,7 @@ def device_names(device: str, count: int) -> list[str]:
 
 
 def spread(moves: list[Move], trace: Trace, devices: list[str]) -> dict[str, str]:
-    """Returns each partition's device. A site has the same one in the plan and in the patch."""
+    """Returns each partition's device. A site has the same one on all its call paths."""
     joined = nx.Graph()
     joined.add_edges_from((move, site) for move in moves for site in move.sites)
     parts = nx.connected_components(joined)

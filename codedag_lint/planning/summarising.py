@@ -5,37 +5,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from codedag_lint.planning.advice import about_workers, advice
 from codedag_lint.planning.choices import Choice, Move
 from codedag_lint.planning.cuts import BATCHED, PARTLY_BATCHED, Cut
 from codedag_lint.planning.planner import Decision
 from codedag_lint.planning.prices import uses_accelerator
 from codedag_lint.planning.replays import DIFFERS
-from codedag_lint.planning.sites import ENHANCER, FETCHING, TORCHS, Site
+from codedag_lint.planning.sites import ENHANCER, FETCHING, Site
 from codedag_lint.planning.sources import file_of
 from codedag_lint.planning.tails import path_of
+from codedag_lint.planning.times import remainder, slow_functions, warm
 from codedag_lint.reporting.report import shown_path
 from codedag_lint.reporting.runtime_summary import Batched, Gain, Moved, Route, Summary, Wait, Work
 from codedag_lint.reporting.terminal import counted
-from codedag_lint.reporting.units import percent
 from codedag_lint.tracing.loaders import FETCH
 from codedag_lint.tracing.trace import Stage
 
-#: A loop that waits for no more than this share of its time has little to gain from its loader.
-_LITTLE_WAIT = 0.15
-_FORKED = "forked DataLoader"
+_OWN_TIME = "this is its time outside array calls: Python, I/O or waiting"
 
 
 def _where(stages: list[Stage]) -> str:
     kinds = {stage.process for stage in stages}
     return "main" if kinds == {"main"} else "both" if "main" in kinds else "workers"
-
-
-def _warm(stage: Stage) -> float:
-    """Without what its first call took in addition, which is mostly imports and compilation."""
-    if stage.calls < 2:
-        return stage.own_seconds
-    rest = (stage.total_seconds - stage.first_seconds) / (stage.calls - 1)
-    return max(stage.own_seconds - max(stage.first_seconds - rest, 0), 0)
 
 
 def _leader(site: Site, sites: list[Site]) -> Site:
@@ -63,20 +54,23 @@ def _work(
         stages[0].text,
         _where(stages),
         sum(stage.calls for stage in stages),
-        sum(map(_warm, stages)),
-        sum(stage.own_seconds - _warm(stage) for stage in stages),
+        sum(map(warm, stages)),
+        sum(stage.own_seconds - warm(stage) for stage in stages),
         *fate(planned, decision.calls),
         *fate(patched, decision.chains),
         site.stays in (BATCHED, PARTLY_BATCHED),
+        is_function=stages[0].kind == "function",
     )
 
 
-def _fetches(decision: Decision) -> Iterator[Work]:
-    """Without workers, a loader's own time is work. With them it is waiting."""
-    alone = {loader.stage for loader in decision.trace.loaders if not loader.workers}
-    for stage in (each for each in decision.trace.stages if each.id in alone):
-        site = Site(FETCH, file_of(stage.filename, decision.trace), [stage])
-        yield replace(_work(site, {}, {}, decision), plan_reason=FETCHING, patch_reason=FETCHING)
+def _unmovable(decision: Decision) -> Iterator[Site]:
+    """Work at no site. A loader's own time is work without workers, and waiting with them."""
+    trace = decision.trace
+    alone = {loader.stage for loader in trace.loaders if not loader.workers}
+    for stage in (each for each in trace.stages if each.id in alone):
+        yield Site(FETCH, file_of(stage.filename, trace), [stage], stays=FETCHING)
+    for stages in slow_functions(trace):
+        yield Site(stages[0].name, file_of(stages[0].filename, trace), stages, stays=_OWN_TIME)
 
 
 def _moved(move: Move, decision: Decision) -> Moved:
@@ -98,7 +92,7 @@ def _moved(move: Move, decision: Decision) -> Moved:
 
 
 def _route(choice: Choice, decision: Decision) -> Route:
-    moves = sorted(choice.moves, key=lambda move: -move.gain)
+    moves = sorted(choice.moves, key=lambda move: -abs(move.gain))
     saved, start = sum(move.gain for move in moves), decision.judge.start if moves else 0.0
     warming = sum(move.one_off for move in moves)
     gain = Gain(
@@ -157,37 +151,6 @@ def _basis(decision: Decision) -> str:
     )
 
 
-def _advice(work: list[Work], decision: Decision) -> str:
-    if decision.calls.moves or decision.chains.moves or any(not e.stays for e in decision.cuts):
-        return ""
-    if not work and decision.trace.partial:
-        return "The script ended before any array work, so there is nothing to plan from."
-    if not work:
-        return "The script did no array work that could be traced, so there is nothing to move."
-    if decision.trace.exit_code == 1:
-        return "Nothing would gain in the part that ran. Mend the script, and trace it again."
-    if decision.goal.place_all and not any(_FORKED in (e.patch_reason or "") for e in work):
-        return "Change nothing: no traced call can move."
-    whole = sum(each.seconds for each in work) or 1.0
-    by_name = {site.name: site.spec for site in decision.sites}
-    specs = ((by_name.get(each.name), each) for each in work)
-    decoding = sum(each.seconds for spec, each in specs if spec and "decodes" in spec.notes)
-    if decoding > whole / 2:
-        return f"Change nothing: decoding dominates, with {percent(decoding / whole)} of the work."
-    model = sum(e.seconds for e in work if e.process == "main" and e.patch_reason == TORCHS)
-    main = sum(each.seconds for each in work if each.process != "workers") or 1.0
-    waits = list(_waits(decision))
-    waited, looped = (sum(getattr(e, f"{k}_seconds") for e in waits) for k in ("wait", "loop"))
-    if model > main / 2 and waited <= looped * _LITTLE_WAIT:
-        return f"Change nothing: torch itself dominates, with {percent(model / main)} of the work."
-    if any(_FORKED in (each.patch_reason or "") for each in work):
-        return (
-            "Change nothing as the code stands: its movable work runs in forked DataLoader "
-            "workers. Only work that follows collation can use the device."
-        )
-    return f"Change nothing: no call would clearly gain on {decision.goal.device}."
-
-
 def _notes(decision: Decision) -> Iterator[str]:
     yield from decision.trace.notes
     moves = [*decision.calls.moves, *decision.chains.moves]
@@ -200,7 +163,7 @@ def _notes(decision: Decision) -> Iterator[str]:
         yield "torch queues its work on a device, so that time shows at the next call that waits."
     if not prices.is_cpu and any(e.process == "spawned" for move in moves for e in move.stages):
         yield "Each spawned worker starts the device anew, and takes some of its memory."
-    if moves and goal.gpus > 1:
+    if moves and goal.gpus > 1 and not prices.is_cpu:
         yield "Calls take turns on the devices, so more of them add memory and not speed."
     if replays and prices.measured and not prices.is_cpu and replays.device_count < goal.gpus:
         yield f"The machine that was measured has only {counted(replays.device_count, 'device')}."
@@ -212,22 +175,30 @@ def summarise(decision: Decision) -> Summary:
     """Its `files` and `next` are left to whoever writes the files."""
     planned, patched, trace = decision.calls.sites, decision.chains.sites, decision.trace
     work = [_work(site, planned, patched, decision) for site in decision.sites]
-    work += _fetches(decision)
+    others = list(_unmovable(decision))
+    work += (
+        replace(_work(site, {}, {}, decision), plan_reason=site.stays, patch_reason=site.stays)
+        for site in others
+    )
     work.sort(key=lambda each: -each.seconds)
+    waits = list(_waits(decision))
+    verdict = advice(work, waits, decision)
+    listed = [stage for site in (*decision.sites, *others) for stage in site.stages]
     return Summary(
         command=trace.command,
         exit_code=trace.exit_code,
         partial=trace.partial,
         rank=trace.rank,
         seconds=trace.seconds,
+        other_seconds=remainder(trace, listed),
         device=decision.goal.device,
         costs=decision.plan.costs or "",
         basis=_basis(decision),
-        advice=_advice(work, decision),
-        loaders=list(_waits(decision)),
+        advice=verdict,
+        loaders=waits,
         stages=work,
         plan=_route(decision.calls, decision),
         patch=_route(decision.chains, decision),
         tails=list(map(_batched, decision.cuts)),
-        notes=list(_notes(decision)),
+        notes=[*about_workers(waits if verdict else []), *_notes(decision)],
     )

@@ -59,6 +59,8 @@ class _Trial:
             reason = _reasons.MISMATCH if _reasons.MISMATCH in refusals else [*refusals, ""][0]
             declines = f"its kernel declines the sampled arguments ({reason or 'no known step'})"
             found.problem = _PROBLEMS.get(reason, declines)
+            if reason == _reasons.NOT_EXACT and self.request.source.startswith("numpy.random."):
+                found.problem = "its kernel would draw other random numbers"
             return
         for turn in (self.time_host, self.time_alone, self.time_chained):
             turn()

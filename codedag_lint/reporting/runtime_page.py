@@ -38,7 +38,7 @@ def _verdict(work: Work) -> str:
 def _add_stages(page: Page, summary: Summary) -> None:
     rows: list[list[Cell]] = []
     for each in summary.stages[:_MAX_STAGES]:
-        share = each.seconds / (summary.work_seconds or 1)
+        share = summary.share(each)
         figures: list[Cell] = [Bar(share, percent(share)), duration(each.seconds), each.calls]
         rows.append([Code(each.name), Code(each.place), *figures, _verdict(each)])
     page.table(["Stage", "Where", "Share", "Time", "Calls", "Verdict"], rows)

@@ -11,6 +11,8 @@ from codedag_lint.reporting.terminal import counted
 from codedag_lint.reporting.units import duration, figure, percent, size
 
 VERSION = 1
+#: The share of the run from which the time outside its stages is mentioned.
+_NOTICEABLE = 0.1
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Wait:
 
 @dataclass
 class Work:
-    """One call or operator in the source. Its times are traced, and so always measured."""
+    """One call, operator or function in the source. Its times are traced, so always measured."""
 
     name: str
     filename: str
@@ -53,6 +55,8 @@ class Work:
     patch_reason: str | None
     #: Whether it is a step of a tail that is left to the batch.
     batched: bool
+    #: Whether it is a function's own time, and so no array work.
+    is_function: bool
 
     @property
     def place(self) -> str:
@@ -198,6 +202,8 @@ class Summary:
     partial: str
     rank: int | None
     seconds: float
+    #: The main process's time outside `stages` and `loaders`.
+    other_seconds: float
     device: str
     #: `measured` or `estimated`: it holds for every time on the device.
     costs: str
@@ -224,7 +230,10 @@ class Summary:
 
     @property
     def work_seconds(self) -> float:
-        return sum(each.seconds for each in self.stages)
+        return sum(each.seconds for each in self.stages if not each.is_function)
+
+    def share(self, work: Work) -> float:
+        return work.seconds / (sum(each.seconds for each in self.stages) or 1)
 
     @property
     def data_wait_share(self) -> float | None:
@@ -248,11 +257,15 @@ class Summary:
             return lines
         where = ", workers included" if any(e.process != "main" for e in self.stages) else ""
         first = sum(each.first_call_seconds for each in self.stages)
-        return [
-            *(lines or ["No DataLoader ran, so no time was spent waiting for data from one."]),
-            f"Array work took {duration(self.work_seconds)} once warm{where}, and first calls "
-            f"{duration(first)} more.",
-        ]
+        python = sum(each.seconds for each in self.stages if each.is_function)
+        work = f"Array work took {duration(self.work_seconds)} once warm{where}"
+        work += f", other work in your functions {duration(python)}" if python else ""
+        work += f", and first calls {duration(first)} more." if first else "."
+        lines = lines or ["No DataLoader ran, so no time was spent waiting for data from one."]
+        rest = (
+            f"Imports, set-up, other Python code and tracing took {duration(self.other_seconds)}."
+        )
+        return [*lines, work, *[rest] * (self.other_seconds > self.seconds * _NOTICEABLE)]
 
     def as_json(self) -> str:
         document = {"version": VERSION, **asdict(self), "data_wait_share": self.data_wait_share}

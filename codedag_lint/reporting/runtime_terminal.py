@@ -54,7 +54,7 @@ def _stages(summary: Summary, screen: _Screen) -> Iterator[str]:
     yield from screen.text("Costliest stages", "bold")
     rows = [("Share", "Time", "Calls", "Stage", "Where", "Verdict")]
     for each in summary.stages[:_MAX_ROWS]:
-        share = percent(each.seconds / (summary.work_seconds or 1))
+        share = percent(summary.share(each))
         name = each.name if len(each.name) <= _MAX_NAME else f"...{each.name[3 - _MAX_NAME :]}"
         rows.append((share, duration(each.seconds), f"{each.calls:,}", name, each.place, each.fate))
     yield from screen.table(rows, 3)

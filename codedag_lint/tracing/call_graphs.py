@@ -88,6 +88,7 @@ class CallGraph:
         inputs = self._inputs(event, is_shown=True)
         total = None if spot.kind == "operator" else event.total
         performance = graphs.performance(event.own, total, event.memory, event.count)
+        performance["memory_usage"] += event.more_memory
         node_type = graphs.node_type(spot.kind)
         node = builder.add_node(spot.name, node_type, performance, self._attributes(event))
         if (caller := self._caller(event)) is not None:

@@ -82,7 +82,9 @@ class Event:
     count: int = 1
     reads: Sequence[Version] = ()
     inputs: Sequence[Value] = ()
+    #: The most that one of its calls added, and what the others added together.
     memory: int = 0
+    more_memory: int = 0
     outputs: Sequence[Version] = ()
     writes: bool = False
     is_view: bool = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, replace
+from statistics import median_low
 from typing import Any
 
 from codedag_lint.tracing.events import MAX_VALUES, Event, Spot
@@ -10,6 +11,8 @@ from codedag_lint.tracing.trace import Flow, Loader, Stage, Trace, Value
 
 #: The median is that of at most this many calls, evenly spread over the run.
 _MAX_TIMES = 128
+#: A repeated function without array work is a stage from this own time, and this share of the run.
+_SLOW_SECONDS, _SLOW_SHARE = 0.1, 0.02
 
 
 class _Tally:
@@ -17,6 +20,8 @@ class _Tally:
         self.at = at
         self.calls = self.timed = self.memory = self.input_bytes = self.output_bytes = 0
         self.total = self.own = 0.0
+        #: What the first calls of the later processes took beyond their usual time.
+        self.restarts = 0.0
         self.times: list[float] = []
         self.stride = 1
         self.inputs: Sequence[Value] = ()
@@ -52,7 +57,9 @@ class _Tally:
 
     def absorb(self, other: "_Tally") -> None:
         """Adds that of a later process."""
-        for name in ("calls", "timed", "total", "own", "input_bytes", "output_bytes"):
+        if self.times and other.times:
+            self.restarts += max(other.times[0] - median_low(other.times), 0)
+        for name in ("calls", "timed", "total", "own", "restarts", "input_bytes", "output_bytes"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.at, self.memory = min(self.at, other.at), max(self.memory, other.memory)
         self.inputs, self.outputs = other.inputs or self.inputs, self.outputs | other.outputs
@@ -129,8 +136,8 @@ def _stage(number: int, spot: Spot, tally: _Tally) -> Stage:
     stage.calls = tally.calls if spot.kind == "loader" else max(tally.calls, 1)
     stage.total_seconds, stage.own_seconds = tally.total, tally.own
     if tally.times:
-        stage.first_seconds = tally.times[0]
-        stage.median_seconds = sorted(tally.times)[(len(tally.times) - 1) // 2]
+        stage.first_seconds = tally.times[0] + tally.restarts
+        stage.median_seconds = median_low(tally.times)
     stage.memory_bytes, stage.writes, stage.is_view = tally.memory, tally.writes, tally.is_view
     stage.input_bytes, stage.output_bytes = tally.input_bytes, tally.output_bytes
     stage.inputs = [replace(each) for each in tally.inputs[:MAX_VALUES]]
@@ -144,18 +151,26 @@ def _around(spot: Spot | None) -> Iterable[Spot]:
         spot = spot.parent
 
 
+def _slow(spots: list[Spot], whole: Sum) -> Iterable[Spot]:
+    """Those that may hold up a pipeline. One that ran once is more likely to be set-up."""
+    tallies = {spot: tally for spot in spots if (tally := whole.tallies[spot]).calls > 1}
+    least = max(_SLOW_SECONDS, _SLOW_SHARE * sum(each.own for each in tallies.values()))
+    return (spot for spot, tally in tallies.items() if tally.own > least)
+
+
 def fill(trace: Trace, whole: Sum) -> None:
     """Gives the trace its stages, flows, loaders and notes."""
     ends = [end for flow in whole.flows for end in (flow[0], flow[2])]
     work = sorted(whole.tallies, key=lambda spot: whole.tallies[spot].at)
     stages: dict[Spot, Stage] = {}
-    for spot in (*(each for each in work if each.kind != "function"), *ends):
+    arrays = [each for each in work if each.kind != "function"]
+    for spot in (*arrays, *ends, *(_slow(work, whole) if arrays else ())):
         for each in reversed(list(_around(spot))):
             if each not in stages:
                 stage = stages[each] = _stage(len(stages), each, whole.tallies.get(each, _Tally(0)))
                 stage.parent = stages[each.parent].id if each.parent else None
     for spot in work:
-        # A function without work on arrays is part of its caller's own time.
+        # Any other function without work on arrays is part of its caller's own time.
         kept = next((stages[each] for each in _around(spot) if each in stages), None)
         if spot not in stages and kept and kept.process == spot.process:
             kept.own_seconds += whole.tallies[spot].own

@@ -181,7 +181,9 @@ def _reason(error: BaseException) -> str:
     message = ""
     with suppress(Exception):
         message = str(error).strip().partition("\n")[0][:_MAX_MESSAGE].rstrip(".")
-    return f"it raised {type(error).__name__}" + f" ({message})" * bool(message)
+    kind = type(error)
+    name = f"{kind.__module__}.{kind.__name__}" if kind.__name__ == "error" else kind.__name__
+    return f"it raised {name}" + f" ({message})" * bool(message)
 
 
 def _without_probes(first: TracebackType | None) -> TracebackType | None:

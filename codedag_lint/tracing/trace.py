@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 #: `call` and `operator` are library work on arrays. `function` is a user's function that encloses
-#: some, and `loader` the wait for a DataLoader's next batch.
+#: some or is slow, and `loader` the wait for a DataLoader's next batch.
 StageKind = Literal["call", "operator", "function", "loader"]
 #: The process that ran the script, or a worker that it started.
 Process = Literal["main", "forked", "spawned"]
@@ -51,7 +51,8 @@ class Stage:
     total_seconds: float = 0.0
     own_seconds: float = 0.0
     median_seconds: float = 0.0
-    #: The first call often pays for imports and compilation.
+    #: The first call often pays for imports and compilation. It has what those of later
+    #: processes paid for them too.
     first_seconds: float = 0.0
     #: The most that one call added to the process's memory.
     memory_bytes: int = 0

@@ -59,8 +59,8 @@ class Unroller:
         last.count += event.count
         last.total += event.total
         last.own += event.own
-        if event.memory > last.memory:
-            last.memory = event.memory
+        last.more_memory += event.more_memory + min(event.memory, last.memory)
+        last.memory = max(event.memory, last.memory)
         return False
 
     def absorb(self, other: "Unroller") -> None:

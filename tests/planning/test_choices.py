@@ -1,11 +1,14 @@
 """What moves at given prices, and whether the plan then moves just that."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from codedag_lint import PipelineMigrator
+from codedag_lint.planning.advice import about_workers
+from codedag_lint.reporting.runtime_summary import Wait
 from codedag_lint.tracing.storage import read_trace, write_trace
 
 PLAN, TRACE = Path("codedag-out/plan.json"), Path("codedag-out/trace.json")
@@ -39,6 +42,29 @@ def test_decoding_dominates(project):
     decoding.total_seconds = decoding.own_seconds = 5.0
     write_trace(trace, TRACE)
     assert project.plan(*CPU)["advice"].startswith("Change nothing: decoding dominates")
+
+
+def test_time_outside_arrays_is_told(project, cli):
+    project.price({})
+    trace = read_trace(TRACE)
+    for stage in (each for each in trace.stages if each.name in ("prepare", "main")):
+        stage.total_seconds = stage.own_seconds = 5.0
+    probed = next(each for each in trace.stages if each.name == "masks")
+    probed.calls, probed.total_seconds, probed.own_seconds = 10**6, 3.0, 3.0
+    trace.seconds = 12.0
+    write_trace(trace, TRACE)
+    summary = project.plan(*CPU)
+    assert [each["name"] for each in summary["stages"] if each["is_function"]] == ["prepare"]
+    assert summary["stages"][0]["name"] == "prepare"
+    assert "outside array calls. Look at `prepare` at main.py:19 first" in summary["advice"]
+    assert 6.5 < summary["other_seconds"] < 7
+    picture = Path("codedag-out/graph.svg").read_text()
+    assert 5 <= float(re.search(r"Own time in all: ([\d.]+) s", picture)[1]) < 5.5
+
+
+@pytest.mark.parametrize(("workers", "waited", "count"), [(0, 5.0, 1), (2, 5.0, 0), (0, 0.5, 0)])
+def test_workers_are_suggested_to_a_loop_that_waits_without_any(workers, waited, count):
+    assert len(list(about_workers([Wait("train.py", 3, workers, 50, waited, 10.0)]))) == count
 
 
 def test_a_chain_pays_where_its_calls_alone_do_not(project):
@@ -113,12 +139,12 @@ def test_work_in_forked_workers(project, device, moves):
 
 
 def test_several_devices(project):
+    project.price({"operator.isub": {"kernel": 9.0, "python": 9.0}})  # Only the patch moves it.
     summary = project.plan("--place-all", "--gpus", "2", "--device", "cuda:2")
     plan = json.loads(PLAN.read_text())
     assert (plan["gpu_count"], plan["partition_device_map"]) == (2, {"0": "cuda:2", "1": "cuda:3"})
-    assert {move["device"] for move in summary["patch"]["moves"]} == {"cuda:2", "cuda:3"}
-    both = [each for each in summary["stages"] if each["plan_device"] and each["patch_device"]]
-    assert both and all(each["plan_device"] == each["patch_device"] for each in both)
+    for route in ("plan", "patch"):
+        assert {move["device"] for move in summary[route]["moves"]} == {"cuda:2", "cuda:3"}
 
 
 def test_estimates_follow_the_profile_and_are_labelled(project, cli):

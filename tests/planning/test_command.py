@@ -146,6 +146,7 @@ def test_each_rank_writes_its_trace_and_the_first_the_rest(tree, cli, monkeypatc
     ("arguments", "message"),
     [
         (["missing.py"], "cannot read `missing.py`"),
+        (["a.py", "--epochs", "3"], "own arguments go after `--`"),
         (["a.py", "--device", "gpu"], "not `gpu`"),
         (["a.py", "--out", "a.py"], "it is a file"),
         (["a.py", "--out", "mine"], "plan.json is not from"),

@@ -127,6 +127,23 @@ def test_no_array_work(tree, traced):
     assert trace.notes == ["The script read no DataLoader, so the limit on batches did nothing."]
 
 
+def test_a_slow_function_without_arrays_is_a_stage(tree, traced):
+    source = """\
+import time
+import numpy as np
+
+def download():
+    time.sleep(0.1)
+
+for _ in range(3):
+    download()
+    np.ones(3)
+"""
+    tree({"slow.py": source})
+    stage = traced("slow.py").stage("download")
+    assert (stage.calls, stage.row) == (3, 4) and stage.own_seconds > 0.25
+
+
 def test_source_too_deep_for_probes(tree, traced):
     tree({"main.py": "def f():\n" + "".join(f"{' ' * n} for _ in [1]:\n" for n in range(20))})
     with open("main.py", "a") as file:

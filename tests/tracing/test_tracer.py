@@ -202,6 +202,7 @@ def test_a_long_run_is_folded_and_has_no_cycle(graph):
     assert len(many.dag.nodes) == len(few.dag.nodes)
     key = f"{work.__qualname__}->pipeline->shrink->cv2.resize"
     assert (many.calls[key], len(many.nodes(key))) == (500, SEPARATE_CALLS)
+    assert sum(node.performance["memory_usage"] for node in many.nodes(key)) >= 500 * 48
     assert many.flows == few.flows
     assert any(end.endswith("numpy.sort") for _, end in many.flows)
     order = graphlib.TopologicalSorter()

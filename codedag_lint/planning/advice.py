@@ -1,0 +1,67 @@
+"""What to tell a user for whom nothing moves."""
+
+from collections.abc import Iterator
+
+from codedag_lint.planning.planner import Decision
+from codedag_lint.planning.sites import TORCHS, spec_of
+from codedag_lint.reporting.runtime_summary import Wait, Work
+from codedag_lint.reporting.units import percent
+
+#: A loop that waits for no more than this share of its time has little to gain from its loader.
+_LITTLE_WAIT = 0.15
+#: Starting workers takes about this long, so they cannot shorten a wait below it.
+_LEAST_WAIT_SECONDS = 0.1
+_FORKED = "forked DataLoader"
+
+
+def _decodes(work: Work) -> bool:
+    spec = spec_of(work.name)
+    return spec is not None and "decodes" in spec.notes
+
+
+def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
+    """Empty if something moves. The costliest of `work` comes first."""
+    if decision.calls.moves or decision.chains.moves or any(not e.stays for e in decision.cuts):
+        return ""
+    if not work and decision.trace.partial:
+        return "The script ended before any array work, so there is nothing to plan from."
+    if not work:
+        return "The script did no array work that could be traced, so there is nothing to move."
+    if decision.trace.exit_code == 1:
+        return "Nothing would gain in the part that ran. Mend the script, and trace it again."
+    is_forked = any(_FORKED in (each.patch_reason or "") for each in work)
+    if decision.goal.place_all and not is_forked:
+        return "Change nothing: no traced call can move."
+    whole = sum(each.seconds for each in work) or 1.0
+    decoding = sum(each.seconds for each in work if _decodes(each))
+    if decoding > whole / 2:
+        return f"Change nothing: decoding dominates, with {percent(decoding / whole)} of the work."
+    functions = [each for each in work if each.is_function]
+    if (python := sum(each.seconds for each in functions)) > whole / 2:
+        return (
+            f"Move nothing: {percent(python / whole)} of the work is outside array calls. "
+            f"Look at `{functions[0].name}` at {functions[0].place} first."
+        )
+    model = sum(e.seconds for e in work if e.process == "main" and e.patch_reason == TORCHS)
+    main = sum(each.seconds for each in work if each.process != "workers") or 1.0
+    waited, looped = (sum(getattr(e, f"{k}_seconds") for e in waits) for k in ("wait", "loop"))
+    if model > main / 2 and waited <= looped * _LITTLE_WAIT:
+        return f"Change nothing: torch itself dominates, with {percent(model / main)} of the work."
+    if is_forked:
+        return (
+            "Change nothing as the code stands: its movable work runs in forked DataLoader "
+            "workers. Only work that follows collation can use the device."
+        )
+    return f"Change nothing: no call would clearly gain on {decision.goal.device}."
+
+
+def about_workers(waits: list[Wait]) -> Iterator[str]:
+    """Only for a plan that moves nothing, since a forked worker cannot use the device."""
+    for each in waits:
+        least = max(each.loop_seconds * _LITTLE_WAIT, _LEAST_WAIT_SECONDS)
+        if not each.workers and each.batches > 1 and each.wait_seconds > least:
+            yield (
+                f"The loop at {each.filename}:{each.row} reads its own data. With free cores, "
+                "`num_workers` can shorten the wait. It changes random draws, and each worker "
+                "of an IterableDataset must take its own share."
+            )

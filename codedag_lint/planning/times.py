@@ -1,0 +1,57 @@
+"""Which of a trace's time is the pipeline's steady work, and which is paid once."""
+
+from collections import Counter
+
+from codedag_lint.tracing.trace import Stage, Trace
+
+#: A function's own time is listed from this time and this share of the work.
+_LEAST_SECONDS, _LEAST_SHARE = 0.05, 0.05
+#: Each probe leaves a little of its cost in the function around it, and at most this much.
+_PROBE_SECONDS = 25e-6
+
+
+def warm(stage: Stage) -> float:
+    """Without what its first call took in addition, which is mostly imports and compilation."""
+    if stage.calls < 2:
+        return stage.own_seconds
+    rest = (stage.total_seconds - stage.first_seconds) / (stage.calls - 1)
+    return max(stage.own_seconds - max(stage.first_seconds - rest, 0), 0)
+
+
+def steady(trace: Trace) -> dict[int, float]:
+    """The warm seconds of the stages that are work, by id.
+
+    A wait for workers is none, since their own stages have that time. Nor is the own time of a
+    function that ran once, such as `main`, which cannot be told from imports and set-up, or
+    a time that the probes could account for.
+    """
+    waits = {loader.stage for loader in trace.loaders if loader.workers}
+    inner: Counter[int | None] = Counter()
+    for stage in trace.stages:
+        inner[stage.parent] += stage.calls
+
+    def is_work(stage: Stage) -> bool:
+        if stage.kind != "function":
+            return stage.id not in waits
+        probes = (stage.calls + inner[stage.id]) * _PROBE_SECONDS
+        return (stage.calls > 1 or stage.in_loader) and warm(stage) > probes
+
+    return {stage.id: warm(stage) for stage in trace.stages if is_work(stage)}
+
+
+def slow_functions(trace: Trace) -> list[list[Stage]]:
+    """The stages of each function that spends much time outside array work."""
+    seconds = steady(trace)
+    groups: dict[tuple[str, int, str], list[Stage]] = {}
+    for stage in trace.stages:
+        if stage.kind == "function" and stage.id in seconds:
+            groups.setdefault((stage.filename, stage.row, stage.name), []).append(stage)
+    least = max(_LEAST_SECONDS, _LEAST_SHARE * sum(seconds.values()))
+    return [group for group in groups.values() if sum(map(warm, group)) > least]
+
+
+def remainder(trace: Trace, listed: list[Stage]) -> float:
+    """The main process's seconds outside the loaders and these stages."""
+    stages = {each.id: each for each in (*listed, *(e for e in trace.stages if e.kind == "loader"))}
+    spent = sum(each.own_seconds for each in stages.values() if each.process == "main")
+    return max(trace.seconds - spent, 0)
