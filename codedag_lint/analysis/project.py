@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from codedag_lint.analysis.layout import LIBRARIES, Layout, is_project_root, layout_of
+from codedag_lint.analysis.folders import Folders
+from codedag_lint.analysis.layout import LIBRARIES, Layout
 from codedag_lint.analysis.reading import read_source
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceError, SourceFile
-from codedag_lint.analysis.words import WordIndex
 from codedag_lint.catalog.opspec import OpSpec
 
 #: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
@@ -24,9 +24,9 @@ _MOST_HELD_TEXT = 4 * _HELD_TEXT
 
 class Footprint(NamedTuple):
     #: Paths whose content, or absence, the findings depend on.
-    files: frozenset[Path]
-    #: Arguments of `Project.mentions` whose answers the findings depend on.
-    searches: frozenset[tuple[Path, str]]
+    files: set[str]
+    #: The roots and words of the searches whose answers the findings depend on.
+    searches: set[tuple[str, str]]
 
 
 class Module:
@@ -38,9 +38,10 @@ class Module:
         self.path = source.path
         self.scope = Scope(self, source.tree, None)
         self.memo: defaultdict[object, dict[Any, Any]] = defaultdict(dict)
-        self.touched: set[Path] = set()
+        #: As strings, which hash and compare many times faster than paths.
+        self.touched: set[str] = set()
         self._importers: dict[Path, bool] = {}
-        self.searches: set[tuple[Path, str]] = set()
+        self.searches: set[tuple[str, str]] = set()
 
     @cached_property
     def scopes(self) -> list[Scope]:
@@ -48,8 +49,8 @@ class Module:
 
     @cached_property
     def layout(self) -> Layout:
-        self.touched.add(self.path.with_name("__init__.py"))
-        return self.project.layout(self.path.parent)
+        self.touched.add(str(self.path.with_name("__init__.py")))
+        return self.project.folders.layout(self.path.parent)
 
     @cached_property
     def name(self) -> str:
@@ -71,7 +72,7 @@ class Module:
 
     def open(self, path: Path) -> Module | None:
         """Another file, or None if it cannot be read: that is a finding of its own."""
-        self.touched.add(path)
+        self.touched.add(str(path))
         try:
             return self.project.load(path)
         except SourceError:
@@ -104,8 +105,8 @@ class Module:
 
     def mentioning(self, word: str) -> frozenset[Path]:
         """The project's Python files in which `word` stands."""
-        self.searches.add((self.layout.root, word))
-        return self.project.mentions(self.layout.root, word)
+        self.searches.add((str(self.layout.root), word))
+        return self.project.folders.words(self.layout.root).files(word)
 
     def may_be_imported_by(self, path: Path) -> bool:
         """By where the file lies and which words it has. It is not opened."""
@@ -114,7 +115,7 @@ class Module:
         return self._importers[path]
 
     def _is_reachable(self, path: Path) -> bool:
-        layout, own = self.project.layout(path.parent), self.path.parts
+        layout, own = self.project.folders.layout(path.parent), self.path.parts
         if layout.base == self.layout.base:
             return True
         for index, root in enumerate(layout.import_roots):
@@ -129,8 +130,9 @@ class Module:
 
 
 class Project:
-    def __init__(self, search_paths: Sequence[Path] = ()) -> None:
+    def __init__(self, search_paths: Sequence[Path] = (), folders: Folders | None = None) -> None:
         self.search_paths = tuple(search_paths)
+        self.folders = folders or Folders(search_paths)
         #: How many memoised questions are open.
         self.depth = 0
         #: Folders that hold a copy of `ops`, or will once a fix imports it.
@@ -141,24 +143,23 @@ class Project:
         self.own_specs: Mapping[str, OpSpec] = {}
         self._given: dict[Path, SourceFile] = {}
         self._sources: dict[Path, SourceFile | SourceError] = {}
-        self._modules: dict[Path, Module] = {}
+        self._modules: dict[str, Module] = {}
         self._held = 0
         self._limit = _HELD_TEXT
         #: The files whose trees have been freed, and how much of what is held is theirs again.
         self._freed: set[Path] = set()
         self._reread = 0
-        self._layouts: dict[Path, Layout] = {}
-        self._located: dict[tuple[Path, str], tuple[Path | None, tuple[Path, ...]]] = {}
-        self._words: dict[Path, WordIndex] = {}
+        self._located: dict[tuple[str, str], tuple[Path | None, tuple[str, ...]]] = {}
 
     def load(self, path: Path) -> Module:
         """The module at an absolute path. Raises SourceError."""
-        if path not in self._modules:
+        name = str(path)
+        if name not in self._modules:
             source = self._given.get(path) or self._sources.get(path) or self._read(path)
             if isinstance(source, SourceError):
                 raise source
-            self._modules[path] = Module(self, source)
-        return self._modules[path]
+            self._modules[name] = Module(self, source)
+        return self._modules[name]
 
     def _read(self, path: Path) -> SourceFile | SourceError:
         try:
@@ -171,7 +172,7 @@ class Project:
 
     def add(self, source: SourceFile) -> Module:
         """Uses `source` in place of what is on disk at its path."""
-        known = self._modules.get(source.path)
+        known = self._modules.get(str(source.path))
         if known and known.source.text == source.text:
             return known
         if known or source.path in self._sources:
@@ -218,36 +219,26 @@ class Project:
             gc.collect()
 
     def footprint(self, module: Module) -> Footprint:
-        files, searches, pending = {module.path}, set(), [module]
+        files, searches, pending = {str(module.path)}, set(), [module]
         for each in pending:
             searches |= each.searches
             new = each.touched - files
             files |= new
-            pending += [self._modules[path] for path in new if path in self._modules]
-        return Footprint(frozenset(files), frozenset(searches))
+            pending += filter(None, map(self._modules.get, new))
+        return Footprint(files, searches)
 
-    def layout(self, folder: Path) -> Layout:
-        if folder not in self._layouts:
-            self._layouts[folder] = layout_of(folder, self.search_paths)
-        return self._layouts[folder]
-
-    def locate(self, folder: Path, name: str) -> tuple[Path | None, tuple[Path, ...]]:
+    def locate(self, folder: Path, name: str) -> tuple[Path | None, tuple[str, ...]]:
         """What `name` is in `folder`, and the paths that decided it."""
-        if (folder, name) not in self._located:
+        key = str(folder), name
+        if key not in self._located:
             package, file = folder / name, folder / f"{name}.py"
             is_folder = os.path.isdir(package) or any(
                 copy.is_relative_to(package) for copy in self.ops_copies
             )
             probed = (package / "__init__.py", file, package) if is_folder else (file, package)
             found = next(filter(os.path.isfile, probed[:-1]), package if is_folder else None)
-            self._located[folder, name] = found, probed
-        return self._located[folder, name]
-
-    def mentions(self, root: Path, word: str) -> frozenset[Path]:
-        if root not in self._words:
-            whole = is_project_root(root, self.search_paths) or (root / "__init__.py").is_file()
-            self._words[root] = WordIndex(root, packages_only=not whole)
-        return self._words[root].files(word)
+            self._located[key] = found, tuple(map(str, probed))
+        return self._located[key]
 
 
 def _is_on_disk(source: SourceFile) -> bool:

@@ -5,6 +5,7 @@ import re
 import string
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, cached_property
 from pathlib import Path
 
 #: Files past this count, the deepest first, are not searched.
@@ -57,9 +58,15 @@ def _python_files(root: Path, packages_only: bool) -> Iterator[str]:
 
 class WordIndex:
     def __init__(self, root: Path, *, packages_only: bool) -> None:
-        self._files: defaultdict[bytes, list[str]] = defaultdict(list)
+        self.searched = list(_python_files(root, packages_only))
+        # With one object for each file, sets of them are compared without `Path.__eq__`.
+        self._path = cache(Path)
         self._answers: dict[str, frozenset[Path]] = {}
-        for path in _python_files(root, packages_only):
+
+    @cached_property
+    def _files(self) -> dict[bytes, list[str]]:
+        files: defaultdict[bytes, list[str]] = defaultdict(list)
+        for path in self.searched:
             try:
                 with open(path, "rb") as file:
                     data = file.read(_MAX_BYTES)
@@ -69,10 +76,13 @@ class WordIndex:
             if _STAR.search(data):
                 words.add(STAR_IMPORT.encode())
             for word in words:
-                self._files[word].append(path)
+                files[word].append(path)
+        return files
+
+    def names(self, word: str) -> list[str]:
+        return self._files.get(word.encode(errors="replace"), [])
 
     def files(self, word: str) -> frozenset[Path]:
         if word not in self._answers:
-            found = self._files.get(word.encode(errors="replace"), ())
-            self._answers[word] = frozenset(map(Path, found))
+            self._answers[word] = frozenset(map(self._path, self.names(word)))
         return self._answers[word]

@@ -7,38 +7,27 @@ a repository cannot know, so a cache that someone committed matches nothing.
 
 import json
 import os
-import stat
 import sys
-import time
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from codedag_lint import __version__
-from codedag_lint.analysis.layout import layout_of
+from codedag_lint.analysis.folders import Folders
 from codedag_lint.catalog.book import rule_book
-from codedag_lint.catalog.finding import Edit, Finding, Fix, Place, Position, Related
-from codedag_lint.catalog.rules import rule
 from codedag_lint.linter.checking import Checked
+from codedag_lint.linter.facts import Fact, Facts, bits_of, numbers
 from codedag_lint.linter.settings import Settings
+from codedag_lint.linter.stamps import Stamps, digest
+from codedag_lint.linter.stored import dump_finding, load_finding
 from codedag_lint.linter.writing import write_atomically
 
-VERSION = 1
-
-Mentions = Callable[[Path, str], tuple[Path, ...]]
+VERSION = 2
 
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-_SECOND = 10**9
-#: File times lag the clock by up to a kernel tick.
-_TICK = _SECOND // 50
 _TAG = b"Signature: 8a477f597d28d172789f06886806bc55\n"
-
-
-def _digest(value: object) -> str:
-    return f"{zlib.crc32(ascii(value).encode()):08x}"
 
 
 def _own_files(folder: str) -> Iterator[tuple[str, int, int]]:
@@ -55,159 +44,149 @@ def _tool() -> str:
     """Differs after any change to the linter, also within one version number."""
     package = str(Path(__file__).parent.parent)
     files = sorted({*_own_files(package), *_own_files(str(rule_book()))})
-    return f"{VERSION} {__version__} {_digest((sys.version, files))}"
+    return f"{VERSION} {__version__} {digest((sys.version, files))}"
 
 
-def _dump_place(place: Place) -> list[Any]:
-    return [str(place.path), *place.start, *place.end]
-
-
-def _position(pair: Any) -> Position:
-    row, column = pair
-    return Position(max(int(row), 1), max(int(column), 1))
-
-
-def _load_place(row: Any) -> Place:
-    return Place(Path(row[0]), _position(row[1:3]), _position(row[3:]))
-
-
-def _dump_finding(finding: Finding) -> list[Any]:
-    fix = finding.fix
-    return [
-        finding.code,
-        finding.message,
-        _dump_place(finding.place),
-        [[message, _dump_place(place)] for message, place in finding.related],
-        fix and [fix.message, fix.edits, fix.safe],
-        finding.refusal,
-        finding.anchor and _dump_place(finding.anchor),
-    ]
-
-
-def _load_fix(row: Any) -> Fix:
-    message, rows, safe = row
-    edits = tuple(Edit(_position(start), _position(end), str(text)) for start, end, text in rows)
-    return Fix(str(message), edits, bool(safe))
-
-
-def _load_finding(row: Any) -> Finding:
-    code, message, place, related, fix, refusal, anchor = row
-    return rule(code).finding(
-        str(message),
-        _load_place(place),
-        related=tuple(Related(str(text), _load_place(where)) for text, where in related),
-        fix=_load_fix(fix) if fix else None,
-        refusal=str(refusal) if refusal else None,
-        anchor=_load_place(anchor) if anchor else None,
-    )
-
-
-class Stamps:
-    """The state of each path, looked up once in a run."""
-
-    def __init__(self) -> None:
-        self._started = time.time_ns()
-        self._known: dict[str, str | None] = {}
-
-    def of(self, path: str) -> str | None:
-        """None for a file so recently written that it might change again with the same times."""
-        if path not in self._known:
-            self._known[path] = self._look_up(path)
-        return self._known[path]
-
-    def _look_up(self, path: str) -> str | None:
-        try:
-            status = os.stat(path)
-        except OSError:
-            return "absent"
-        if stat.S_ISDIR(status.st_mode):
-            return "folder"
-        # On Windows, `st_ctime` is the time of creation.
-        changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
-        if changed + (_TICK if changed % (_SECOND // 100) else 2 * _SECOND) > self._started:
-            return None
-        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+class _Stored(NamedTuple):
+    facts: Facts
+    #: For each root, a digest of its Python files at which all the facts of its words were true.
+    listings: dict[str, str | None]
+    #: By path. Each has its facts under `needs`, in hexadecimal.
+    entries: dict[str, Any]
 
 
 class Cache:
     """The entries of one project. Runs that share it merge their entries as they finish."""
 
-    def __init__(self, settings: Settings, stamps: Stamps, mentions: Mentions) -> None:
-        name = _digest((str(settings.root), sys.version_info[:2]))
+    def __init__(self, settings: Settings, stamps: Stamps, folders: Folders) -> None:
+        name = digest((str(settings.root), sys.version_info[:2]))
         self._file = settings.cache_dir / f"{name}.json"
         self._stamps = stamps
-        self._layout = cache(lambda folder: _digest(layout_of(Path(folder), settings.src)))
+        self._folders = folders
+        self._layout = cache(lambda folder: digest(folders.layout(Path(folder))))
         # A common word is in every file of the project, so only a digest of the answer is kept.
-        self._answer = cache(lambda root, word: _digest(mentions(Path(root), word)))
-        self._table, self._entries = self._read()
-        self._new: dict[str, tuple[list[Any], dict[str, Any]]] = {}
+        self._answer = cache(lambda root, word: digest(folders.words(Path(root)).names(word)))
+        self._listings: dict[str, str | None] = {}
+        self._stored = self._read()
+        #: Of the stored facts, those that have been tested, and those that proved false.
+        self._tested = self._false = 0
+        self._new: dict[str, tuple[int, dict[str, Any]]] = {}
+        self._new_facts = Facts()
+        self._number = cache(self._new_number)
 
-    def _read(self) -> tuple[list[Any], dict[str, Any]]:
-        """Pairs of a path and its stamp, and the entries, whose `needs` index those pairs."""
+    def _read(self) -> _Stored:
         with suppress(OSError, *_MALFORMED):
             stored = json.loads(self._file.read_bytes()) if self._file.is_file() else {}
             if stored["tool"] == _tool():
-                table = [(str(path), str(stamp)) for path, stamp in stored["stamps"]]
-                return table, dict(stored["files"])
-        return [], {}
+                facts = Facts(tuple(map(str, row)) for row in stored["facts"])
+                return _Stored(facts, dict(stored["listings"]), dict(stored["files"]))
+        return _Stored(Facts(), {}, {})
 
-    def _context(self, options: object, needs: Iterable[str]) -> str:
+    def _state(self, path: str) -> str | None:
         """A new pyproject.toml or `__init__.py` far above a file can change what it imports."""
-        folders = sorted(set(map(os.path.dirname, needs)))
-        return _digest((options, list(map(self._layout, folders))))
+        stamp = self._stamps.of(path)
+        return stamp and f"{stamp} {self._layout(os.path.dirname(path))}"
 
-    def get(self, path: Path, options: object) -> Checked | None:
+    def _listing(self, root: str) -> str | None:
+        if root not in self._listings:
+            files = self._folders.words(Path(root)).searched
+            stamps = list(map(self._stamps.of, files))
+            self._listings[root] = None if None in stamps else digest((files, stamps))
+        return self._listings[root]
+
+    def _holds(self, fact: Fact, stored: _Stored) -> bool:
+        match fact:
+            case path, state:
+                return self._state(path) == state
+            case root, word, answer:
+                # A search reads every file of the project, and is spared if none has changed.
+                listing = self._listing(root)
+                is_same = listing is not None and listing == stored.listings.get(root)
+                return is_same or self._answer(root, word) == answer
+        return False
+
+    def _all_hold(self, needs: int) -> bool:
+        if not needs & self._false and (untested := needs & ~self._tested):
+            rows = self._stored.facts.rows
+            false = (n for n in numbers(untested) if not self._holds(rows[n], self._stored))
+            self._false |= bits_of(false)
+            self._tested |= untested
+        return not needs & self._false
+
+    def get(self, path: Path, options: str, *, needs: bool) -> Checked | None:
+        """Without `needs`, the result does not say what it depends on."""
         with suppress(*_MALFORMED):
-            entry = self._entries[str(path)]
-            needs = dict(map(self._table.__getitem__, entry["needs"]))
+            entry = self._stored.entries[str(path)]
+            bits = int(entry["needs"], 16)
             if (
-                entry["context"] == self._context(options, needs)
-                and str(path) in needs
-                and all(self._stamps.of(name) == stamp for name, stamp in needs.items())
-                and all(self._answer(root, word) == was for root, word, was in entry["searches"])
+                entry["options"] == options
+                and entry["stamp"] == (self._stamps.of(str(path)) or "")
+                and self._all_hold(bits)
             ):
+                facts = list(self._stored.facts.among(bits)) if needs else []
                 return Checked(
-                    [_load_finding(row) for row in entry["findings"]],
+                    [load_finding(row) for row in entry["findings"]],
                     {str(kind): int(count) for kind, count in entry["uses"].items()},
-                    needs,
-                    [(Path(root), word) for root, word, _ in entry["searches"]],
+                    [fact[0] for fact in facts if len(fact) == 2],
+                    [(fact[0], fact[1]) for fact in facts if len(fact) == 3],
                     bool(entry["failed"]),
                 )
         return None
 
-    def put(self, path: Path, options: object, checked: Checked) -> None:
-        needs = [(name, self._stamps.of(name)) for name in checked.needs]
-        if not needs or any(stamp is None for _, stamp in needs):
+    def _new_number(self, need: str | tuple[str, str]) -> int:
+        """Of the present fact about a path or a search. -1 if a path has no stamp yet."""
+        if isinstance(need, str):
+            state = self._state(need)
+            return self._new_facts.number((need, state)) if state else -1
+        self._listing(need[0])
+        return self._new_facts.number((*need, self._answer(*need)))
+
+    def put(self, path: Path, options: str, checked: Checked) -> None:
+        needs = [*map(self._number, checked.needs), *map(self._number, checked.searches)]
+        if not needs or -1 in needs:
             return
         entry = {
-            "context": self._context(options, checked.needs),
-            "searches": [
-                [str(root), word, self._answer(str(root), word)] for root, word in checked.searches
-            ],
-            "findings": list(map(_dump_finding, checked.findings)),
+            "options": options,
+            "stamp": self._stamps.of(str(path)),
+            "findings": list(map(dump_finding, checked.findings)),
             "uses": checked.uses,
             "failed": checked.failed,
         }
-        self._new[str(path)] = needs, entry
+        self._new[str(path)] = bits_of(needs), entry
+
+    def _kept(self, stored: _Stored) -> tuple[Facts, dict[str, Any]]:
+        """The entries that this run neither replaces nor belies, and their facts."""
+        # The listings of this run are about to vouch for every search that is left.
+        belied = bits_of(
+            number
+            for number, fact in enumerate(stored.facts.rows)
+            if len(fact) == 3 and fact[0] in self._listings and not self._holds(fact, stored)
+        )
+        entries, used = {}, 0
+        for path, entry in stored.entries.items():
+            with suppress(*_MALFORMED):
+                needs = int(entry["needs"], 16)
+                is_sound = needs >> len(stored.facts.rows) == 0 and not needs & belied
+                if is_sound and path not in self._new and self._stamps.of(path) != "absent":
+                    entries[path] = entry
+                    used |= needs
+        return stored.facts.only(used), entries
 
     def save(self) -> None:
-        if not self._new:
+        was = self._stored.listings
+        if not self._new and all(now in (None, was.get(r)) for r, now in self._listings.items()):
             return
-        table, entries = self._read()
-        merged = dict(self._new)
-        for path, entry in entries.items():
-            with suppress(*_MALFORMED):
-                if path not in merged and self._stamps.of(path) != "absent":
-                    merged[path] = [table[index] for index in entry["needs"]], entry
-        indexes: dict[Any, int] = {}
-        files = {
-            path: {**entry, "needs": [indexes.setdefault(need, len(indexes)) for need in needs]}
-            for path, (needs, entry) in merged.items()
-        }
-        stored = {"tool": _tool(), "stamps": list(indexes), "files": files}
-        with suppress(OSError):
+        with suppress(OSError, *_MALFORMED):
+            stored = self._read()
+            facts, entries = self._kept(stored)
+            renumbered = list(map(facts.number, self._new_facts.rows))
+            for path, (needs, entry) in self._new.items():
+                bits = bits_of(map(renumbered.__getitem__, numbers(needs)))
+                entries[path] = {**entry, "needs": f"{bits:x}"}
+            listings = stored.listings | self._listings
+            whole = {"tool": _tool(), "facts": facts.rows, "listings": listings, "files": entries}
             self._make_folder()
-            data = json.dumps(stored, separators=(",", ":")).encode()
+            data = json.dumps(whole, separators=(",", ":")).encode()
             write_atomically(self._file, data, durable=False)
 
     def _make_folder(self) -> None:

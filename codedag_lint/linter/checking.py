@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from codedag_lint.analysis.folders import Folders
 from codedag_lint.analysis.reading import decode_source, read_bytes
 from codedag_lint.analysis.source import SourceError, SourceFile, SourceText, too_deep
 from codedag_lint.catalog.finding import Finding, Place, Position
@@ -25,7 +26,7 @@ class Checked(NamedTuple):
     uses: Mapping[str, int]
     #: The paths and searches that all this depends on, as in `Footprint`.
     needs: Collection[str] = ()
-    searches: Collection[tuple[Path, str]] = ()
+    searches: Collection[tuple[str, str]] = ()
     #: The file was not linted, and its one finding says why.
     failed: bool = False
 
@@ -52,6 +53,8 @@ class Checker:
         self.resolver = resolver
         #: Texts that stand in for what is on disk: stdin, and fixes.
         self.given: dict[Path, SourceText] = {}
+        #: For each value of `src`.
+        self.folders = cache(Folders)
         self._projects: dict[tuple[Path, ...], Project] = {}
         self._broken: dict[Path, SourceError] = {}
 
@@ -60,7 +63,7 @@ class Checker:
 
         src = self.resolver.for_file(path).src
         if src not in self._projects:
-            self._projects[src] = Project(src)
+            self._projects[src] = Project(src, self.folders(src))
             for source in self.given.values():
                 if isinstance(source, SourceFile):
                     self._projects[src].add(source)
@@ -118,7 +121,7 @@ class Checker:
             files, searches = project.footprint(module) if needs else ((), ())
         except Exception as error:
             return _failure(path, as_source_error(error), codes)
-        return Checked(findings, uses, [str(file) for file in files], searches)
+        return Checked(findings, uses, tuple(files), tuple(searches))
 
 
 def _failure(path: Path, error: SourceError, codes: frozenset[str]) -> Checked:

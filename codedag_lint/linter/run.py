@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
+from functools import cache
 from pathlib import Path
 
 from codedag_lint.analysis.source import SourceError
 from codedag_lint.catalog.finding import Finding
 from codedag_lint.linter import vendoring
-from codedag_lint.linter.cache import Cache, Stamps
+from codedag_lint.linter.cache import Cache
 from codedag_lint.linter.checking import Checked, Checker
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.linter.fixing import Change, Fixer
@@ -16,10 +16,17 @@ from codedag_lint.linter.merging import Baselines, merged, placed
 from codedag_lint.linter.noqa import Noqa
 from codedag_lint.linter.selection import is_about_file
 from codedag_lint.linter.settings import Resolver, Settings
+from codedag_lint.linter.stamps import Stamps, digest
 from codedag_lint.linter.writing import WriteError, encoded, replace_source
 
 #: A fix in one file can open the way to one in another, and a noqa can split a chain.
 _MAX_PASSES = 20
+
+
+def _options(settings: Settings, codes: frozenset[str]) -> str:
+    """A digest of the settings that findings depend on."""
+    own = settings.roles, settings.own_specs
+    return digest((sorted(codes), settings.target_torch, settings.vendored_ops, settings.src, own))
 
 
 class Run:
@@ -35,6 +42,7 @@ class Run:
         self.fixer = Fixer(self.checker, self.baselines)
         self._stamps = Stamps() if cached else None
         self._caches: dict[Settings, Cache] = {}
+        self._options = cache(_options)
         self._results: dict[Path, Checked] = {}
         self._edited: set[str] = set()
         #: Whether each result has to say which files it depends on, even without a cache.
@@ -47,9 +55,6 @@ class Run:
     def _copy_for(self, path: Path) -> Path | None:
         return self.resolver.for_file(path).vendored_ops
 
-    def _mentions(self, path: Path, root: Path, word: str) -> tuple[Path, ...]:
-        return tuple(sorted(self.checker.project(path).mentions(root, word)))
-
     def _rests_on(self, checked: Checked, paths: set[str]) -> bool:
         return bool(paths) and (bool(checked.searches) or not paths.isdisjoint(checked.needs))
 
@@ -59,22 +64,15 @@ class Run:
         if self._stamps is None:
             return self.checker.check(path, codes, needs=self._may_edit)
         if settings not in self._caches:
-            self._caches[settings] = Cache(settings, self._stamps, partial(self._mentions, path))
-        cache = self._caches[settings]
-        options = (
-            sorted(codes),
-            settings.target_torch,
-            settings.vendored_ops,
-            settings.src,
-            settings.roles,
-            settings.own_specs,
-        )
-        checked = cache.get(path, options)
+            folders = self.checker.folders(settings.src)
+            self._caches[settings] = Cache(settings, self._stamps, folders)
+        known, options = self._caches[settings], self._options(settings, codes)
+        checked = known.get(path, options, needs=self._may_edit)
         if checked is None or self._rests_on(checked, self._edited):
             checked = self.checker.check(path, codes)
             if not self._rests_on(checked, self._edited):
-                cache.put(path, options, checked)
-        return checked
+                known.put(path, options, checked)
+        return checked if self._may_edit else checked._replace(needs=(), searches=())
 
     def _affected_by(self, changed: Iterable[Path]) -> list[Path]:
         paths = set(map(str, changed))
@@ -97,8 +95,8 @@ class Run:
                     self._edited.add(str(path))
             pending = self._affected_by(changed)
         self._lint(pending)
-        for cache in self._caches.values():
-            cache.save()
+        for known in self._caches.values():
+            known.save()
 
     def add_noqa(self) -> int:
         """Silences the findings, in memory. Returns the number of lines that it changed."""

@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 import codedag_lint
+from codedag_lint.analysis.words import WordIndex
 from codedag_lint.catalog.book import rule_book
-from codedag_lint.linter.cache import Stamps
 from codedag_lint.linter.checking import Checker
+from codedag_lint.linter.stamps import Stamps
 
 CACHE = Path(".codedag_lint_cache")
 THROUGH_HELPER = "from helper import lib\n\n\ndef f(img):\n    return lib.resize(img, (8, 8))\n"
@@ -86,6 +87,34 @@ def test_a_new_caller_is_seen(tree, warm, reported, forking):
     assert reported("data.py") == reported("data.py", "--no-cache") == ["data.py:6:CDL103"]
 
 
+def test_a_new_caller_is_seen_after_a_run_on_other_files(tree, warm, reported, forking):
+    dataset, _, loader = forking.partition("loader = ")
+    tree({"data.py": dataset, "other.py": dataset.replace("class Data", "class Other")})
+    assert warm().code == 0
+    tree({"train.py": f"from torch.utils.data import DataLoader\nfrom data import Data\n{loader}"})
+    warm("other.py")
+    assert reported("data.py") == ["data.py:6:CDL103"]
+
+
+def test_a_hit_searches_no_file(tree, warm, cli, forking, monkeypatch):
+    tree({"data.py": forking.partition("loader = ")[0]})
+    warm()
+    tree({"unrelated.py": ""})
+    first = warm("data.py")
+    monkeypatch.delattr(WordIndex, "names")
+    assert cli("data.py") == first
+
+
+def test_edits_do_not_make_the_cache_grow(tree, warm):
+    sizes = []
+    for number in range(4):
+        tree({"a.py": THROUGH_HELPER, "helper.py": f"lib = {number}"})
+        warm("a.py")
+        (entries,) = CACHE.glob("*.json")
+        sizes.append(len(json.loads(entries.read_text())["facts"]))
+    assert len(set(sizes)) == 1
+
+
 def test_a_new_project_root_is_seen(tree, warm, reported):
     tree({"sub/deep/a.py": THROUGH_HELPER, "helper.py": "import cv2 as lib"})
     assert warm().code == 1
@@ -131,7 +160,9 @@ def test_a_change_of_the_linter_or_its_rule_book_is_seen(tree, tmp_path_factory,
     [
         lambda text: text[: len(text) // 2],
         lambda text: "[]",
-        lambda text: json.dumps({**json.loads(text), "stamps": []}),
+        lambda text: json.dumps({**json.loads(text), "facts": []}),
+        lambda text: json.dumps({**json.loads(text), "facts": [["a\0", "b"]] * 99}),
+        lambda text: text.replace('"needs":"', '"needs":"-f'),
         lambda text: text.replace("CDL101", "CDL999"),
     ],
 )

@@ -33,7 +33,7 @@ class Run(Statements):
     def summarise(self, function: Function, given: Given, within: frozenset[str]) -> Summary | None:
         scope = function.scope
         variables = dict(function.captured) | _parameters(function, given)
-        self.scope.module.touched.add(scope.module.path)
+        self.scope.module.touched.add(str(scope.module.path))
         return summary(scope, variables, within)
 
     def summary(self, given: Variables) -> Summary:
