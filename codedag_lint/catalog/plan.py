@@ -162,7 +162,7 @@ def parse_plan(document: Any) -> Plan:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
-        if table.setdefault(key, value) != value:
+        if table.setdefault(key, value) is not value and table[key] != value:
             raise PlanError(f"`{key}` is given twice, with different values.")
     return table
 
