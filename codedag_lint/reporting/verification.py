@@ -80,6 +80,8 @@ def _divergence(entry: Entry) -> Iterator[str]:
     if entry.get("confirmed"):
         calls = f" in {entry['wrong_calls']} of {counted(entry['calls'], 'call')}"
         yield f"confirmed: run alone on the golden input, it is wrong{calls * bool(entry['calls'])}"
+        if entry["within_parity"]:
+            yield "that is rounding at the scale of the array's peak: a larger --atol may suit it"
     elif entry["kind"] == "values" and not entry["count"]:
         yield "alone it is within the tolerance, but it does more than round, and that grows"
     elif entry.get("calls"):

@@ -115,7 +115,8 @@ def is_rounding(golden: Part, found: Difference) -> bool:
 
     sizes = np.abs(golden.array) if golden.array.dtype.kind in "fc" else np.zeros(1)
     peak = float(sizes.max(initial=0, where=np.isfinite(sizes)))
-    return (found.max_abs_error or 0) <= CLOSE.relative * peak
+    error = found.max_abs_error
+    return error is not None and not found.non_finite and error <= CLOSE.relative * peak
 
 
 def _distance(golden: NDArray[Any], actual: NDArray[Any]) -> Any:

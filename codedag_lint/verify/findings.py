@@ -69,6 +69,7 @@ def add(
     if trials.telling and trials.telling[1].is_mismatch:
         picture = trials.arrays and report.draw(site.name, *trials.arrays)
         more = {"confirmed": True, "seen_at": None, "picture": picture}
+        more["within_parity"] = (trials.telling[0].trial or {}).get("is_faithful", False)
         report.divergences.append(event_entry(*trials.telling) | facts | more)
         return
     mismatch = failure and failure.mismatch

@@ -141,9 +141,11 @@ class Recorder:
             store = self.job.store._replace(known=frozenset())
             with self._guarded():
                 pair = [store.put(side[found.part]) for side in (golden, tried)]
+        is_faithful = difference.is_rounding(golden[found.part], found)
         # A tolerance that the user has given says what counts as rounding.
-        rounds = tolerance != Tolerance() or difference.is_rounding(golden[found.part], found)
-        return {"difference": asdict(found), "arrays": pair, "is_rounding": rounds}
+        rounds = is_faithful or tolerance != Tolerance()
+        verdicts = {"is_faithful": is_faithful, "is_rounding": rounds}
+        return {"difference": asdict(found), "arrays": pair, **verdicts}
 
     def note(self, kind: Kind, name: str, value: Any) -> None:
         """Logs a batch, a checkpoint or what the program saves."""

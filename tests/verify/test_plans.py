@@ -134,6 +134,17 @@ def test_an_approximation_is_not_rounding(ported, verify, error, key):
     assert ("does more than round" in text(report)) == (error > 1e-5)
 
 
+def test_rounding_in_large_values_is_told_from_a_fault(ported, verify):
+    ported(
+        "import numpy as np, steps\nsteps.f(np.array([0, 1e5]))\nsteps.g(np.array([0, 1e5]))\n",
+        f=("x", "x + 0.01"),
+        g=("x", "x * [np.nan, 1]"),
+    )
+    report = verify()
+    assert [each["within_parity"] for each in report["divergences"]] == [True, False]
+    assert text(report).count("rounding at the scale") == 1
+
+
 def test_rounding_that_the_script_amplifies_before_it_saves(ported, verify):
     ported(
         """
