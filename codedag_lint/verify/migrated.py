@@ -35,10 +35,8 @@ class Observer:
             "_devices": self._choose_devices,
             "_stats": self._note_reasons,
             "_selfcheck": lambda module: setattr(module, "enabled", False),
-            "_dispatch": self._observe_calls,
-            "_tails.calls": partial(tails.observe_steps, recorder),
-            "_tails.deferred": partial(tails.observe_deferring, recorder),
-            "_tails.loader": partial(tails.choose_route, recorder),
+            "_dispatch": partial(self._hook, self),
+            "_tails.permits": partial(self._hook, tails.TailObserver(recorder)),
             "ImageEnhance": self._observe_enhancers,
             "torchvision._compose_v1": partial(self._observe_compose, "", "__call__"),
             "torchvision._compose_v2": partial(self._observe_compose, "v2.", "forward"),
@@ -56,10 +54,10 @@ class Observer:
         call = Call(site, original, refused if leg.refusal else leg.run, setting.approximate)
         return replace(leg, run=partial(self._run, call), device="cpu", refusal=None)
 
-    def _observe_calls(self, module: Any) -> None:
+    def _hook(self, observer: object, module: Any) -> None:
         if not hasattr(module, "observer"):
             self._recorder.fail(OLD_OPS)
-        module.observer = self
+        module.observer = observer
 
     def is_free(self) -> bool:
         """Otherwise this call of `ops` is how a call that is observed already is being made."""

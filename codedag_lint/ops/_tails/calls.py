@@ -32,6 +32,13 @@ def call_for(spared: tuple[Path, ...], function: Any, /, *args: Any, **kwargs: A
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if permits.observer is None:
+        return _call(function, args, kwargs)
+    with permits.observer.stepping(function):
+        return _call(function, args, kwargs)
+
+
+def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if type(function).__module__.startswith(("torchvision.transforms.", f"{_OPS}.torchvision.")):
         if len(args) == 1 and not kwargs:
             from .transforms import transform

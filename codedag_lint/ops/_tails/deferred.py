@@ -167,7 +167,9 @@ _add_operators()
 
 def _is_worthwhile(size: int) -> bool:
     smallest = permits.fetch.smallest
-    return smallest is not None and size >= smallest
+    if smallest is None or size < smallest:
+        return False
+    return permits.observer is None or bool(permits.observer.may_defer())
 
 
 def begin(image: Any) -> Any:

@@ -14,6 +14,7 @@ from torch.utils.data.dataloader import (
 )
 
 from .. import _devices
+from . import permits
 from .arrival import Arrival, route_for
 from .finishing import Finisher
 from .reading import Reader, start_worker
@@ -65,7 +66,8 @@ class DataLoader(data.DataLoader[_Sample]):
         is_pipe = isinstance(self.dataset, data.IterDataPipe | data.MapDataPipe)
         if setting == "off" or is_pipe or self.batch_sampler is None:
             return super()._get_iterator()
-        route = route_for(setting, self._staying)
+        choose = partial(permits.observer.route, route_for) if permits.observer else route_for
+        route = choose(setting, self._staying)
         finisher = Finisher(self.collate_fn, route)
         # Only the iterator sees these. A library that rebuilds the loader finds the originals.
         view = copy.copy(self)

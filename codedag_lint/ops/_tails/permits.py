@@ -27,6 +27,9 @@ class _Fetch(threading.local):
 
 
 fetch = _Fetch()
+#: Set by `--verify`. It chooses each loader's `route`, is told of each step through the context
+#: `stepping`, and is asked whether an image `may_defer`.
+observer: Any = None
 
 
 def enter(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
