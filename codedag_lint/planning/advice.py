@@ -59,9 +59,9 @@ def about_workers(waits: list[Wait]) -> Iterator[str]:
     """Only for a plan that moves nothing, since a forked worker cannot use the device."""
     for each in waits:
         least = max(each.loop_seconds * _LITTLE_WAIT, _LEAST_WAIT_SECONDS)
-        if not each.workers and each.batches > 1 and each.wait_seconds > least:
+        if not each.workers and each.wait_seconds - each.start_seconds > least:
             yield (
-                f"The loop at {each.filename}:{each.row} reads its own data. With free cores, "
+                f"{each.name} reads its own data. With free cores, "
                 "`num_workers` can shorten the wait. It changes random draws, and each worker "
                 "of an IterableDataset must take its own share."
             )

@@ -135,7 +135,8 @@ def _waits(decision: Decision) -> Iterator[Wait]:
         stage = stages[loader.stage]
         filename = shown_path(file_of(stage.filename, decision.trace), Path.cwd())
         loop = max(loader.loop_seconds, stage.total_seconds)
-        yield Wait(filename, stage.row, loader.workers, loader.batches, stage.total_seconds, loop)
+        figures = loader.workers, loader.batches, stage.total_seconds, loop
+        yield Wait(filename, stage.row, *figures, loader.dataset, loader.start_seconds)
 
 
 def _basis(decision: Decision) -> str:

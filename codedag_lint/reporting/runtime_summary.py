@@ -25,14 +25,24 @@ class Wait:
     batches: int
     wait_seconds: float
     loop_seconds: float
+    dataset: str
+    #: The part of the wait that was for each epoch's first batch.
+    start_seconds: float
+
+    @property
+    def name(self) -> str:
+        over = f" over `{self.dataset}`" if self.dataset else ""
+        return f"The loop{over} at {self.filename}:{self.row}"
 
     def sentence(self) -> str:
         share = percent(self.wait_seconds / (self.loop_seconds or 1))
+        is_mostly_start = self.batches > 2 and self.start_seconds > self.wait_seconds / 2
+        start = f" Of that, {duration(self.start_seconds)} was for each epoch's first batch."
         return (
-            f"The loop at {self.filename}:{self.row} spent {share} of its "
-            f"{duration(self.loop_seconds)} waiting for data, over {self.batches} "
+            f"{self.name} spent {share} of its "
+            f"{duration(self.loop_seconds)} waiting for data, in {self.batches} "
             f"batch{'es' * (self.batches != 1)} with {counted(self.workers, 'worker')}."
-        )
+        ) + start * is_mostly_start
 
 
 @dataclass

@@ -47,12 +47,15 @@ class Spot:
     module: str = ""
     #: The variables that its results are assigned to.
     targets: tuple[str, ...] = ()
+    #: Tells apart the loaders that one loop reads, as for training and for validation.
+    variant: tuple[object, ...] = ()
 
     @cached_property
     def key(self) -> tuple[Any, ...]:
         """Equal for the same stage in different processes."""
         around = self.parent and self.parent.key
-        return self.kind, self.name, self.path, self.span, self.process, self.in_loader, around
+        where = self.path, self.span, self.process, self.in_loader
+        return self.kind, self.name, *where, self.variant, around
 
 
 @dataclass(slots=True)

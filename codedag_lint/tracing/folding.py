@@ -127,6 +127,7 @@ class Sum:
                 first.batches += loader.batches
                 first.samples += loader.samples
                 first.loop_seconds += loader.loop_seconds
+                first.start_seconds += loader.start_seconds
         self.notes |= dict.fromkeys(part.notes)
 
 

@@ -10,7 +10,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from time import perf_counter
 from types import FrameType
 from typing import Any
@@ -47,6 +48,7 @@ class _Epoch:
     loader: Loader
     #: When the last wait ended.
     clock: float
+    has_begun: bool = False
     #: The indices of the batches that have been asked for, and have not arrived.
     ahead: deque[tuple[int, ...] | None] = field(default_factory=deque)
 
@@ -72,15 +74,17 @@ class Loaders:
             Hook(_FETCHERS, "_IterableDatasetFetcher", "fetch", self._fetch),
         ]
 
-    def _new_epoch(self, recorder: Recorder, frame: FrameType | None) -> _Epoch:
+    def _new_epoch(self, recorder: Recorder, frame: FrameType | None, loader: Loader) -> _Epoch:
         place = recorder.locate(frame)[0]
         while frame and not is_user_file(frame.f_code.co_filename):
             frame = frame.f_back
         span = span_at(frame) if frame else Span("", 0, 0, 0, 0)
-        if span not in place.spots:
-            place.spots[span] = place.new_spot("loader", NAME, span, NAME.rpartition(".")[0])
-        spot = place.spots[span]
-        return _Epoch(spot, self.seen.setdefault(spot, Loader(0)), perf_counter())
+        variant = loader.dataset, loader.workers, loader.batch_size
+        if (span, variant) not in place.spots:
+            spot = place.new_spot("loader", NAME, span, NAME.rpartition(".")[0])
+            place.spots[span, variant] = replace(spot, variant=variant)
+        spot = place.spots[span, variant]
+        return _Epoch(spot, self.seen.setdefault(spot, loader), perf_counter())
 
     @contextmanager
     def _waiting(
@@ -107,22 +111,23 @@ class Loaders:
             clocks.work += 1
             if epoch:
                 epoch.loader.loop_seconds += event.at - epoch.clock
+                epoch.loader.start_seconds += 0 if epoch.has_begun else event.total
                 epoch.clock = event.at
 
     def _iter(self, original: Function, loader: Any) -> Any:
         recorder = recording.current
         if recorder is None:
             return original(loader)
-        epoch = self._new_epoch(recorder, get_frame())
+        size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
+        epoch = self._new_epoch(
+            recorder, get_frame(), _record(loader.dataset, loader.num_workers, size)
+        )
         with self._waiting(recorder, get_frame(), epoch.spot, epoch) as event:
             iterator = original(loader)
         self._epochs[iterator] = epoch
-        record = epoch.loader
-        record.workers = loader.num_workers
-        record.batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
-        if record.workers:
+        if loader.num_workers:
             context = loader.multiprocessing_context or multiprocessing
-            record.start_method = context.get_start_method()
+            epoch.loader.start_method = context.get_start_method()
         recorder.emit(event)
         return iterator
 
@@ -139,8 +144,8 @@ class Loaders:
         self._stop_if_done(recorder)
         epoch = self._epochs.get(iterator)
         if epoch is None:
-            epoch = self._epochs[iterator] = self._new_epoch(recorder, get_frame())
-            epoch.loader.workers = iterator._num_workers
+            record = _record(iterator._dataset, iterator._num_workers, None)
+            epoch = self._epochs[iterator] = self._new_epoch(recorder, get_frame(), record)
             epoch.ahead += [None] * getattr(iterator, "_tasks_outstanding", 0)
         if epoch.loader.workers and not self._are_traced(iterator):
             recorder.note("The workers of a DataLoader were started earlier, and were not traced.")
@@ -174,6 +179,7 @@ class Loaders:
         if recorder.track_memory:
             event.memory = sum(value.bytes for value in values)
         record.batches += 1
+        epoch.has_begun = True
         rows = next((value.shape[0] for value in values if value.shape), record.batch_size)
         record.samples += len(event.indices or ()) or (record.batch_size and rows) or 1
         if event.indices and len(record.first_batches) < _FIRST_BATCHES:
@@ -215,6 +221,12 @@ class Loaders:
 
 #: The key under which a process that multiprocessing starts is told that it is traced.
 INHERITANCE = "codedag tracing"
+
+
+def _record(dataset: object, workers: int, size: object) -> Loader:
+    """A sampler of the user's may have anything under the name `batch_size`."""
+    batch_size = int(size) if isinstance(size, Integral) else None
+    return Loader(0, int(workers), batch_size=batch_size, dataset=type(dataset).__name__)
 
 
 def _interrupt_main() -> None:

@@ -64,7 +64,10 @@ def test_time_outside_arrays_is_told(project, cli):
 
 @pytest.mark.parametrize(("workers", "waited", "count"), [(0, 5.0, 1), (2, 5.0, 0), (0, 0.5, 0)])
 def test_workers_are_suggested_to_a_loop_that_waits_without_any(workers, waited, count):
-    assert len(list(about_workers([Wait("train.py", 3, workers, 50, waited, 10.0)]))) == count
+    assert (
+        len(list(about_workers([Wait("train.py", 3, workers, 50, waited, 10.0, "Photos", 0.1)])))
+        == count
+    )
 
 
 def test_a_chain_pays_where_its_calls_alone_do_not(project):

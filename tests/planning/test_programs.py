@@ -12,6 +12,14 @@ import numpy as np
 from codedag_lint import PipelineMigrator
 
 PROGRAM = Path(__file__).parents[1] / "pipelines/programs/detect_letterbox.py"
+TWO_LOADERS = """\
+from torch.utils.data import DataLoader
+
+training = DataLoader(range(8), 2, num_workers=1, multiprocessing_context="fork")
+for loader in [training, DataLoader(list(range(8)), 4)] * 2:
+    for batch in loader:
+        batch.sum()
+"""
 RANKS = """
     import numpy as np
     import torch
@@ -44,6 +52,17 @@ def test_the_same_results_traced_planned_and_patched(tree, cli, monkeypatch):
         with np.load("original.npz") as original, np.load(f"{name}.npz") as ours:
             for key, array in original.items():
                 np.testing.assert_array_equal(ours[key], array, strict=True, err_msg=name)
+
+
+def test_two_loaders_in_one_loop_are_told_apart(tree, cli):
+    tree({"train.py": TWO_LOADERS})
+    summary = json.loads(cli("--runtime", "train.py", "--output-format", "json").out)
+    loops = {each["dataset"]: each for each in summary["loaders"]}
+    found = {name: (each["workers"], each["batches"]) for name, each in loops.items()}
+    assert found == {"range": (1, 8), "list": (0, 4)}
+    assert all(0 < each["start_seconds"] < each["wait_seconds"] for each in loops.values())
+    fetches = [each for each in summary["stages"] if each["name"].endswith(".fetch")]
+    assert {each["process"]: each["calls"] for each in fetches} == {"workers": 8, "main": 4}
 
 
 def test_one_rank_of_many_stopped_after_some_batches(tree, cli):
