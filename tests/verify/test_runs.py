@@ -28,11 +28,11 @@ def piped():
 def test_every_run_reads_what_was_piped(ported, verify, cold, piped):
     root = ported(
         "import steps\nopen('result', 'w').write(str(steps.f(int(input()))))\n",
-        f=("x", "x + (x == 7)"),
+        f=SAME,
     )
     os.write(piped, b"7\n")
-    assert places(verify()["divergences"]) == [("steps.f", 2)]
-    assert (root / "result").read_text() == "7"
+    assert verify()["match"]
+    assert (root / "result").read_text() == "8"
 
 
 def test_a_pipe_that_the_script_does_not_read_is_left(ported, verify, cold, piped):
