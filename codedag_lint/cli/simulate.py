@@ -47,7 +47,7 @@ def _job(args: argparse.Namespace) -> Job:
     slurm = args.launcher == "slurm" if args.launcher else _is_for_slurm(script)
     return Job(
         script,
-        Cluster(args.ranks, nodes, slurm),
+        Cluster(args.ranks, nodes, slurm, args.gpus_per_node),
         solo=(args.rank or 0) if is_fake else None,
         max_steps=args.max_steps,
         timeout=DEFAULT_TIMEOUT if args.timeout is None else args.timeout,

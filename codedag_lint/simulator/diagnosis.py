@@ -22,11 +22,15 @@ from codedag_lint.simulator.wording import (
 
 def _remarks(members: Sequence[Member], *, all_ended: bool) -> Iterator[Problem]:
     told = [(member, remark) for member in members for remark in member.remarks]
+    dropped = {each.site for _, each in told if all_ended and each.rule == "handle-never-waited"}
     for side in grouped(told, lambda each: (each[1][:2], each[1].site.lines[:1])):
-        rule, message, site, _ = side[0][1]
-        if all_ended or rule != "handle-never-waited":
+        rule, message, site, _, origin = side[0][1]
+        if origin not in dropped and (all_ended or rule != "handle-never-waited"):
             ranks = [member for member, _ in side]
-            notes = notes_at(site, named(ranks, "calls it here"))
+            notes = [
+                *notes_at(site, named(ranks, "uses it here" if origin else "calls it here")),
+                *notes_at(origin, named(ranks, "starts the call here")),
+            ]
             yield problem(rule, named(ranks, message), site, notes, last_matches(ranks))
 
 

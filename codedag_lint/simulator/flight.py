@@ -11,10 +11,11 @@ from typing import NoReturn
 import torch
 
 from codedag_lint.simulator import tensors
-from codedag_lint.simulator.cluster import cuda
+from codedag_lint.simulator.cluster import cuda, training
 from codedag_lint.simulator.handles import Handle, Output
 from codedag_lint.simulator.link import Echo, Link
 from codedag_lint.simulator.messages import Call, Remark, Result, Site
+from codedag_lint.simulator.races import Races
 from codedag_lint.simulator.sites import here
 
 #: C++ may wait on a handle again after Python has let go of it, and would then hang.
@@ -56,6 +57,7 @@ class Flight:
         #: Finished handles that still hold their tensors.
         self._laden: deque[Handle] = deque()
         self._remarks: set[Remark] = set()
+        self._races = Races(self.remark)
         #: Collects the handles of a coalescing block.
         self.batch: list[Handle] | None = None
         #: The rank has made `--max-steps` steps.
@@ -64,6 +66,7 @@ class Flight:
         os.register_at_fork(after_in_child=self._owed.clear)
 
     def start(self, call: Call, inputs: Sequence[torch.Tensor], outputs: list[Output]) -> Handle:
+        training.communicates(call)
         self._unload()
         if not call.is_p2p:
             self._await_inputs(call, inputs)
@@ -74,6 +77,8 @@ class Flight:
         )
         if call.site.direct:
             self._owed[number] = call
+            if call.is_async:
+                self._races.lend(number, call, inputs, handle.result())
             if tensors.any_overlap(handle.extents):
                 message = f"writes the parts of `{call.operation}` to one tensor, which keeps one"
                 self.remark(Remark("aliased-outputs", message, call.site))
@@ -106,6 +111,7 @@ class Flight:
     def _deliver(self, results: Sequence[Result]) -> None:
         for result in results:
             if handle := self._pending.pop(result.number, None):
+                self._races.complete(handle.number, handle.call)
                 handle.complete(result)
                 self._laden.append(handle)
 
@@ -119,6 +125,7 @@ class Flight:
 
     def heed(self, handle: Handle) -> None:
         self._owed.pop(handle.number, None)
+        self._races.release(handle.number)
         if self._unheeded.pop(handle.number, None):
             self._kept.append(handle)
 

@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 
 from codedag_lint.simulator import internals, tensors
+from codedag_lint.simulator.internals import disguise
 from codedag_lint.simulator.messages import Call, Result
 from codedag_lint.simulator.sites import here
 
@@ -67,7 +68,8 @@ class Handle(dist.Work):
         try:
             start = 0
             for tensor, count in self.outputs if result.data else ():
-                tensors.fill(tensor, result.data[start : start + count])
+                with disguise.without_overrides():
+                    tensors.fill(tensor, result.data[start : start + count])
                 start += count
         finally:
             self._source = result.source

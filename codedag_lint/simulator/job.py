@@ -13,16 +13,22 @@ class SimulationError(Exception):
 
 
 class Cluster(NamedTuple):
-    """Nodes that are all alike, with a GPU for each rank."""
+    """Nodes that are all alike."""
 
     ranks: int
     nodes: int = 1
     #: Whether srun's variables are set beside torchrun's.
     slurm: bool = False
+    #: On each node, if the user has said.
+    gpus: int | None = None
 
     @property
     def per_node(self) -> int:
         return self.ranks // self.nodes
+
+    @property
+    def devices(self) -> int:
+        return self.gpus or self.per_node
 
     def variables(self, rank: int) -> dict[str, str]:
         node, local = divmod(rank, self.per_node)
@@ -53,7 +59,7 @@ class Cluster(NamedTuple):
                 "SLURM_NNODES": self.nodes,
                 "SLURM_JOB_NUM_NODES": self.nodes,
                 "SLURM_NTASKS_PER_NODE": self.per_node,
-                "SLURM_GPUS_ON_NODE": self.per_node,
+                "SLURM_GPUS_ON_NODE": self.devices,
                 "SLURM_CPUS_PER_TASK": 1,
                 "SLURM_JOB_ID": 1,
                 "SLURM_NODELIST": "localhost",

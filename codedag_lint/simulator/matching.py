@@ -27,7 +27,7 @@ class Board:
         self.made: defaultdict[tuple[int, str], list[tuple[Member, Made]]] = defaultdict(list)
         self._queues: dict[Group, list[deque[Posted]]] = {}
         self._letters: defaultdict[tuple[Group, int, int], list[Posted]] = defaultdict(list)
-        self._owners: dict[tuple[Group, int], Posted] = {}
+        self._owners: dict[tuple[int, Group, int], Posted] = {}
         self._worlds: defaultdict[Member, int] = defaultdict(int)
         self._reported: set[object] = set()
         self._tables: defaultdict[str, Table] = defaultdict(Table)
@@ -74,11 +74,13 @@ class Board:
     def _claim(self, posted: Posted) -> bool:
         member, call = posted.member, posted.call
         self._worlds[member] += 1
-        owner = self._owners.get((call.group, call.position), posted)
+        # In its next world a process may take another rank.
+        seat = self._worlds[member], call.group, call.position
+        owner = self._owners.get(seat, posted)
         is_taken = owner.member is not member and owner.member.is_live and not owner.member.ended
         if is_taken and len(call.group.members) > 1:
             return self._agree([Clash("rank")], [owner, posted])
-        self._owners[call.group, call.position] = posted
+        self._owners[seat] = posted
         return True
 
     def _agree(self, clashes: Sequence[Clash], calls: Sequence[Posted]) -> bool:

@@ -67,6 +67,8 @@ class Call(NamedTuple):
     tag: int = 0
     #: The script asked for NCCL, which runs a group's calls in order on one stream.
     on_stream: bool = False
+    #: The caller is given the handle.
+    is_async: bool = False
 
     @property
     def is_p2p(self) -> bool:
@@ -146,6 +148,8 @@ class Remark(NamedTuple):
     message: str
     site: Site
     fatal: bool = False
+    #: The earlier call that it concerns.
+    origin: Site | None = None
 
 
 class Observed(NamedTuple):

@@ -33,7 +33,7 @@ def furnish(link: Link, cluster: Cluster) -> Flight:
         if link.is_connected:
             link.tell(Observed(Choice(index, how, here())))
 
-    cuda.pretend(cluster.per_node, chosen)
+    cuda.pretend(cluster.devices, chosen)
     for module in (torch.cuda, torch.accelerator):
         two_faced(module, "synchronize", flight.synchronize)
     return flight

@@ -369,3 +369,136 @@ def test_a_script_that_spawns_a_rank_for_each_gpu(simulate):
         """, "--max-steps", 2, ranks=3)  # fmt: skip
     assert run.findings == []
     assert sorted(re.findall(r"on cuda:(\d)", run.err)) == list("001122")
+
+
+def test_the_gpus_of_a_node_can_be_stated(check):
+    body = """
+        assert torch.cuda.device_count() == 3
+        x.to(2 * local)
+        x.to(2 * local + 1)  # ! missing-device
+    """
+    (message,) = check(body, "--gpus-per-node", 3)
+    assert message.startswith("Rank 1 asks for GPU 3, but a node has 3 GPUs")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "torch.set_default_device(local)\nx = torch.ones(1)\ntorch.set_default_device(None)",
+        "with torch.device('meta'):\n    x = x.to(local)",
+    ],
+)
+def test_a_default_device_ends_though_the_first_gpu_tensor_is_made_under_it(check, body):
+    assert not check(f"{body}\nassert (x + 1).is_cuda and torch.ones(1).is_cpu")
+
+
+def test_a_checkpoint_hides_no_drift(check):
+    assert check("""
+        def reload(model):
+            dist.barrier()
+            if rank == 0:
+                torch.save(model.state_dict(), "last.pt")
+            dist.barrier()
+            model.load_state_dict(torch.load("last.pt"))
+
+        model, optimizer = make(lr=0.1 + rank)
+        model(x).sum().backward()
+        optimizer.step()  # ! replica-drift
+        reload(model)
+
+        model, optimizer = make()  # Local SGD, averaged through its state and then saved.
+        with model.no_sync():
+            fit(model, optimizer, [x])
+        state = {name: value / size for name, value in model.state_dict().items()}
+        for value in state.values():
+            dist.all_reduce(value)
+        model.load_state_dict(state)
+        reload(model)
+    """)
+
+
+def test_a_stream_that_is_not_split(check):
+    (message,) = check("""
+        class Stream(torch.utils.data.IterableDataset):
+            def __init__(self, rows):
+                self.rows = rows
+            def __iter__(self):
+                return iter(self.rows)
+
+        model, optimizer = make()
+        fit(model, optimizer, DataLoader(Stream(data[rank::size]), 16))
+        for batch in DataLoader(Stream(data), 32):  # ! sampler-overlap
+            fit(model, optimizer, [batch])
+    """)
+    assert message.endswith("the loader does not split the data by rank")
+
+
+def test_a_tensor_in_flight(check):
+    messages = check("""
+        torch.set_default_device("cpu")
+        work = dist.all_reduce(x, async_op=True)
+        x.tolist()  # ! used-before-wait
+        work.wait()
+        torch.set_default_device(None)
+
+        work = dist.all_gather(parts := [x + 1, x + 2], x, async_op=True)
+        x.sum()
+        x += 1  # ! used-before-wait
+        work.wait()
+
+        grid = torch.zeros(4, 2)  # A halo exchange, which works on the other rows meanwhile.
+        works = dist.irecv(grid[0], 1 - rank), dist.isend(grid[1], 1 - rank)
+        grid[2:] = grid[2:] + grid[1]
+        grid[torch.tensor([3])].to(grid), torch.empty_like(grid), grid.detach().float().view(-1)
+        grid[2].copy_(grid[0])  # ! used-before-wait
+        for work in works:
+            work.wait()
+
+        work = dist.broadcast(x, 0, async_op=True)
+        if rank == 0:
+            x.sum()
+        work.wait()
+    """)
+    assert messages[:2] == [
+        "Ranks 0, 1 read a tensor of `all_reduce` before its `wait`",
+        "Ranks 0, 1 change a tensor of `all_gather` before its `wait`",
+    ]
+
+
+def test_max_steps_hides_no_skipped_batch(check):
+    body = """
+        model, optimizer = make()
+        for index, batch in enumerate(DataLoader(data + rank)):  # ! ranks-out-of-step
+            if (rank, index) != (1, 1):
+                fit(model, optimizer, [batch])
+    """
+    (message,) = check(body, "--max-steps", 3)
+    assert message.startswith("Rank 1 has drawn 1 more of this loader's batches than rank 0")
+
+
+def test_forward_passes_that_share_a_backward_pass_are_no_skip(check):
+    body = """
+        model, optimizer = make()
+        while True:
+            sum(model(x).sum() for _ in range(1 + rank)).backward()
+            optimizer.step()
+    """
+    assert not check(body, "--max-steps", 2)
+
+
+@pytest.mark.parametrize(
+    ("loop", "turns"),
+    [
+        ("while True:\n    dist.all_gather_object([None] * size, rank)", 3),
+        ("for _ in torch.utils.data.DataLoader(range(9)):\n    dist.barrier()", 3),
+        (
+            "torch.optim.SGD([x := torch.ones(1, requires_grad=True)])\n"
+            "for _ in range(9):\n    x.backward()",
+            3,
+        ),
+        ("later = torch.optim.SGD\nfor _ in range(9):\n    dist.barrier()", 9),
+    ],
+)
+def test_max_steps_with_no_step_of_an_optimizer(on_ranks, loop, turns):
+    run = on_ranks(f"{loop}\n    print('turned')", "--max-steps", 3)
+    assert (run.findings, run.err.count("turned")) == ([], 2 * turns)

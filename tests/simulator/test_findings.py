@@ -191,3 +191,14 @@ def test_what_only_nccl_does(simulate):
             assert (rest, dist.get_rank(), dist.get_backend()) == (9, rank - 1, "nccl")
     """
     assert simulate(source, ranks=4).findings == []
+
+
+def test_a_process_may_take_another_rank_in_its_next_world(on_ranks):
+    body = """
+        dist.barrier()
+        dist.destroy_process_group()
+        dist.init_process_group("gloo", "tcp://node:1", rank=1 - rank, world_size=2)
+        dist.broadcast(first := torch.tensor(rank), 0)
+        assert first == 1
+    """
+    assert on_ranks(body).findings == []

@@ -10,6 +10,12 @@ def add(group: argparse._ArgumentGroup) -> None:
         "--nodes", type=whole_number, metavar="M", help="spread the ranks over M machines"
     )
     group.add_argument(
+        "--gpus-per-node",
+        type=whole_number,
+        metavar="G",
+        help="the GPUs of each machine (default: one for each of its ranks)",
+    )
+    group.add_argument(
         "--backend", choices=("lockstep", "fake"), help="all ranks (default), or just one of them"
     )
     group.add_argument(

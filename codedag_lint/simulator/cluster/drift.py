@@ -1,4 +1,4 @@
-"""Finds DDP replicas whose parameters come apart, and stay apart."""
+"""Finds DDP replicas whose parameters come apart, and are not averaged again."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,6 +31,10 @@ def _any(row: _Row) -> Digest:
     return next(iter(row.values()))
 
 
+def _loads(row: _Row) -> int:
+    return sum(digest.loads for digest in row.values())
+
+
 def _rows(wrapped: Wrapped, members: Sequence[Member]) -> list[_Row]:
     """The moments that all have reached, in order."""
     rows: dict[tuple[str, int], _Row] = {}
@@ -50,19 +54,23 @@ def _rows(wrapped: Wrapped, members: Sequence[Member]) -> list[_Row]:
 
 
 def _parting(rows: Sequence[_Row], *, has_trained: bool) -> _Row | None:
-    """Replicas that meet again are taken to be averaged on purpose, as in local SGD."""
+    """Replicas that meet again are taken to be averaged on purpose, unless a checkpoint did it."""
     rows = [row for row in rows if _any(row).moment != events.BYPASSED or _differing(row)]
-    start = next((index for index, row in enumerate(rows) if _differing(row)), None)
-    if start is None:
+    # Ranks may load at different times, so a load can show only that they agree.
+    trained = [row for row in rows if _any(row).moment != events.LOAD]
+    first = next(filter(_differing, trained), None)
+    if first is None:
         return None
-    apart = _differing(rows[start])
-    for row in rows[start:]:
+    apart, latest = _differing(first), first
+    for row in rows[rows.index(first) :]:
+        if _differing(row):
+            latest = row
         # A parameter has no checksum while it is frozen.
-        if not _differing(row) and any(_any(row).checksums[index] for index in apart):
+        elif _loads(row) == _loads(latest) and any(_any(row).checksums[index] for index in apart):
             return None
-    if _any(rows[start]).moment == events.END and (start > 1 or not has_trained):
+    if _any(first).moment == events.END and (trained.index(first) > 1 or not has_trained):
         return None  # After training, one rank may well load other weights to evaluate them.
-    return rows[start]
+    return first
 
 
 def _message(wrapped: Wrapped, row: _Row) -> str:

@@ -25,6 +25,8 @@ BACKWARD = "backward"
 BEFORE_STEP = "before step"
 AFTER_STEP = "after step"
 END = "end"
+#: A checkpoint is about to be loaded.
+LOAD = "load"
 #: The gradients are digested, at the end of a script that has never called the wrapper.
 BYPASSED = "bypassed"
 
@@ -67,6 +69,8 @@ class Digest(NamedTuple):
     #: Whether DDP averaged the gradients of the latest backward pass.
     is_averaged: bool
     site: Site
+    #: How many checkpoints had been loaded into the model.
+    loads: int = 0
 
 
 class Excused(NamedTuple):
@@ -112,4 +116,13 @@ class Trains(NamedTuple):
     """The rank has made a backward pass."""
 
 
-Event = Choice | Wrapped | Digest | Excused | Pass | Trains
+class Paced(NamedTuple):
+    """At `--max-steps`: the batches drawn from a loader, or the forward passes dropped."""
+
+    site: Site
+    total: int
+    #: The loader's length. None for forward passes.
+    length: int | None
+
+
+Event = Choice | Wrapped | Digest | Excused | Pass | Trains | Paced

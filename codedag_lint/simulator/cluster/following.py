@@ -1,6 +1,6 @@
 """Tells the script where its tensors are: a result is on the GPU of its operands.
 
-None of this is installed until the script first puts data on a GPU.
+None of this is installed until the script first puts data on a GPU, or something observes.
 """
 
 import threading
@@ -27,14 +27,16 @@ _DEVICE = torch.device
 #: The lengths that these return beside the data stay on the CPU.
 _PACKING = disguise.packing_functions()
 _thread = threading.local()
+#: Each is told a function's name, its arguments and its result.
+_observers: set[Function] = set()
 
 
-def _tensors(values: Iterable[object]) -> Iterator[torch.Tensor]:
+def tensors_in(values: Iterable[object]) -> Iterator[torch.Tensor]:
     for value in values:
         if isinstance(value, torch.Tensor):
             yield value
         elif isinstance(value, list | tuple) and value and not isinstance(value[0], int | float):
-            yield from _tensors(value)
+            yield from tensors_in(value)
 
 
 def carry(function: Function, *values: Any, **options: Any) -> Any:
@@ -47,14 +49,14 @@ def _labelled(result: Any, values: Iterable[object], options: dict[str, Any]) ->
         return result
     with disguise.without_overrides():
         index, on_host = None, []
-        for operand in _tensors((*values, *options.values())):
+        for operand in tensors_in((*values, *options.values())):
             storage = storage_of(operand)
             found = device_of(operand) if isinstance(operand, node.sharded) else label_of(storage)
             if found is None:
                 on_host.append(storage)
             elif index is None:
                 index = found
-        for made in _tensors((result,)) if index is not None else ():
+        for made in tensors_in((result,)) if index is not None else ():
             storage = storage_of(made)
             # As in `on_host.copy_(on_gpu)`, a result can be one of the operands.
             if label_of(storage) is None and not any(storage is other for other in on_host):
@@ -69,6 +71,8 @@ class _Following(TorchFunctionMode):
         kwargs = kwargs or {}
         result = precision.run(func, args, kwargs)
         _labelled(result[0] if func in _PACKING else result, args, kwargs)
+        for observer in _observers:
+            observer(getattr(func, "__name__", ""), args, kwargs, result)
         return result
 
 
@@ -113,6 +117,12 @@ def _disguise_tensors() -> None:
         label(copy, device_of(tensor))
         return copy
 
+    @wrap(disguise.default_device_mode(), "__exit__")
+    def leave(original: Function, mode: Any, *failure: object) -> Any:
+        """A default device expects to be at the bottom."""
+        disguise.put_under(mode)
+        return original(mode, *failure)
+
     @wrap(threading.Thread, "start")
     def start(original: Function, thread: Any) -> Any:
         run = thread.run
@@ -131,7 +141,13 @@ def follow() -> None:
     if not hasattr(_thread, "is_followed") and not disguise.is_in_backward():
         _thread.is_followed = True
         _disguise_tensors()
-        disguise.enter_for_good(_Following())
+        disguise.put_under(_Following())
+
+
+def observe(observer: Function) -> None:
+    """From now on it is told of this thread's calls of torch."""
+    _observers.add(observer)
+    follow()
 
 
 def place(tensor: Any, index: int) -> Any:

@@ -131,7 +131,8 @@ def _same_batches(seen: Sequence[_Seen], cluster: Cluster) -> str | None:
         is_split = first.shard and first.shard.replicas > 1
         contents = {(each.about.batch, each.about.inputs) for each in twins}
         if len(twins) > 1 and len(contents) == 1 and first.batch and not is_split:
-            return f"{ranks} train on the same batches: the sampler does not split the data by rank"
+            cause = "sampler" if first.size else "loader"
+            return f"{ranks} train on the same batches: the {cause} does not split the data by rank"
     return None
 
 

@@ -89,7 +89,7 @@ def stand_in(owner: object, name: str, make: Function) -> None:
     disguise.script_as(double, real)
 
 
-def when_imported(module: str, patch: Callable[[Any], None]) -> None:
+def when_imported(module: str, patch: Callable[[Any], object]) -> None:
     """For parts of torch that take long to import, and that few scripts use."""
 
     def imported() -> None:

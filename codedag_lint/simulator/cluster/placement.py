@@ -126,5 +126,5 @@ def _missing(world: Sequence[Member], capacity: int) -> Iterator[Problem]:
 
 def problems(cluster: Cluster, world: Sequence[Member]) -> Iterator[Problem]:
     nodes = grouped(world, lambda member: member.origin // cluster.per_node)
-    yield from _missing(world, _capacity(nodes[0], cluster.per_node))
+    yield from _missing(world, cluster.gpus or _capacity(nodes[0], cluster.per_node))
     yield from _shared(nodes, cluster.per_node)

@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from codedag_lint.simulator.cluster import events
 from codedag_lint.simulator.cluster.events import Digest, Event, Excused, Replica, Wrapped
-from codedag_lint.simulator.cluster.patching import Function, wrap
+from codedag_lint.simulator.cluster.patching import Function, when_imported, wrap
 from codedag_lint.simulator.internals import disguise
 from codedag_lint.simulator.messages import Site
 from codedag_lint.simulator.sites import here
@@ -92,7 +92,8 @@ class _Model:
         is_altered = count >= _DENSE and self._is_altered(moment)
         if count <= _DENSE or count.bit_count() == 1 or is_altered:
             sums = checksums(each if each.requires_grad else None for each in self.parameters)
-            self._report(Digest(self.replica, moment, count, sums, self.is_averaged, here()))
+            loads = self._counts[events.LOAD] - (moment == events.LOAD)
+            self._report(Digest(self.replica, moment, count, sums, self.is_averaged, here(), loads))
 
     def finish(self) -> None:
         self.reach(events.END)
@@ -117,10 +118,13 @@ class Replicas:
         self.made = Counter[tuple[int, ...]]()
         #: Whether the latest forward pass was under `no_sync`.
         self.is_accumulating = False
+        #: Whether a checkpoint has been read since the latest backward pass.
+        self._has_read = False
 
     def install(self, fed: Callable[[Replica, object], None]) -> None:
         """`fed` is given the inputs of each forward pass that can train."""
         ddp = DistributedDataParallel
+        self._watch_checkpoints()
 
         @wrap(ddp, "__init__")
         def make(original: Function, model: Any, *values: Any, **options: Any) -> None:
@@ -152,10 +156,34 @@ class Replicas:
                     watched.excuse()
             return original(model, state, hook)
 
+    def _watch_checkpoints(self) -> None:
+        """A state that comes from no file may be the average of the replicas."""
+
+        def read(original: Function, *values: Any, **options: Any) -> Any:
+            self._has_read = True
+            return original(*values, **options)
+
+        def read_in_place(original: Function, *values: Any, **options: Any) -> Any:
+            for watched in self._models:
+                watched.reach(events.LOAD)
+            return original(*values, **options)
+
+        wrap(torch, "load")(read)
+        when_imported("safetensors.torch", lambda module: wrap(module, "load_file")(read))
+        when_imported("torch.distributed.checkpoint", lambda it: wrap(it, "load")(read_in_place))
+
+        @wrap(torch.nn.Module, "load_state_dict")
+        def load(original: Function, module: Any, /, *values: Any, **options: Any) -> Any:
+            for watched in self._models if self._has_read else ():
+                if not watched.held.isdisjoint(map(id, module.parameters())):
+                    watched.reach(events.LOAD)
+            return original(module, *values, **options)
+
     def _of(self, model: object) -> list[_Model]:
         return [watched for watched in self._models if watched.model() is model]
 
     def backward(self) -> None:
+        self._has_read = False
         for watched in self._models:
             if not watched.was_called:
                 watched.bypass = here()

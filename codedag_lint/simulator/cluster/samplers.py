@@ -95,6 +95,8 @@ class Samplers:
         self._told = Counter[tuple[object, ...]]()
         #: The passes that have given a batch since the last backward.
         self._serving: weakref.WeakSet[_Order] = weakref.WeakSet()
+        #: By a loader's iterator: the passes whose sampler says nothing, or that have none.
+        self._streams: weakref.WeakKeyDictionary[object, _Order] = weakref.WeakKeyDictionary()
 
     def install(self) -> None:
         for kind in (DistributedSampler, RandomSampler, SequentialSampler):
@@ -115,12 +117,12 @@ class Samplers:
             try:
                 batch = original(iterator)
             except StopIteration:
-                if order := self._order_of(iterator):
+                if order := self._order_of(iterator) or self._streams.pop(iterator, None):
                     self._serving.discard(order)
                     if order.steps:
                         self.tell(order, events.TRAINED)
                 raise
-            if order := self._order_of(iterator):
+            if order := self._order_of(iterator) or self._stream(iterator, batch):
                 self.serve(order)
                 if not order.about.batch:
                     order.about = order.about._replace(batch=_checksum(batch))
@@ -130,6 +132,17 @@ class Samplers:
         sampler = disguise.sampler_of(iterator)
         known = self._known.get(id(getattr(sampler, "sampler", sampler)))
         return known.latest if known else None
+
+    def _stream(self, iterator: object, batch: object) -> _Order | None:
+        """As of an `IterableDataset`: the checksums of its batches stand for indices."""
+        # A pass that is being served belongs to a sampler which this loader's own has wrapped.
+        if iterator not in self._streams and not self._serving:
+            about = Pass(here(), 0, "", False, (), None, self._stage(), here())
+            self._streams[iterator] = _Order(self, (), about)
+        order = self._streams.get(iterator)
+        if order and len(order.head) < _MIN_STEPS:
+            order.head.append(_checksum(batch))
+        return order
 
     def _watch(self, kind: type) -> None:
         if "__init__" in vars(kind):

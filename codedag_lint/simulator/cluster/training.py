@@ -12,14 +12,20 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
-from codedag_lint.simulator.cluster import events
+from codedag_lint.simulator.cluster import events, sources
 from codedag_lint.simulator.cluster.events import Event, Replica, Trains
+from codedag_lint.simulator.cluster.pace import Pace
 from codedag_lint.simulator.cluster.patching import Function, wrap
 from codedag_lint.simulator.cluster.replicas import Replicas
 from codedag_lint.simulator.cluster.samplers import Samplers
 from codedag_lint.simulator.internals import disguise
+from codedag_lint.simulator.messages import Call
+from codedag_lint.simulator.sites import here
 
-__all__ = ["Enough", "Event", "finish", "watch"]
+__all__ = ["Enough", "Event", "communicates", "finish", "watch"]
+
+#: A script whose names have none of these words will not train.
+_TRAINING = ("backward", "fit", "learn", "optim", "optimizer", "train", "trainer", "training")
 
 
 class Enough(BaseException):
@@ -47,9 +53,15 @@ class _Training:
         self._optimizers = 0
         self._backwards = 0
         self._has_trained = False
+        #: False if it is plain that no optimizer's `step` will ever be called.
+        self._may_step = True
         #: By an optimizer's first parameter, since a script may make a new one at each step.
         self._steps = Counter[int]()
         self._is_scaling = False
+        #: By place: the batches drawn, and the calls made, in a script that does not train.
+        self._batches = Counter[object]()
+        self._calls = Counter[object]()
+        self._pace = Pace()
         self.replicas = Replicas(report)
         self._samplers = Samplers(report, lambda: self._optimizers + self.replicas.made.total())
 
@@ -59,6 +71,8 @@ class _Training:
         register_optimizer_step_pre_hook(self._before_step)
         register_optimizer_step_post_hook(self._after_step)
         wrap(torch.autograd, "backward")(self._backward)
+        if self._max_steps is not None:
+            self._watch_loops()
 
         @wrap(torch.optim.Optimizer, "__init__")
         def make(original: Function, *values: Any, **options: Any) -> None:
@@ -72,6 +86,22 @@ class _Training:
             with self._scaling():
                 return original(scaler, optimizer, *rest, **more)
 
+    def _watch_loops(self) -> None:
+        @wrap(disguise.loader_iterator(), "__next__")
+        def next_batch(original: Function, iterator: Any) -> Any:
+            batch = original(iterator)
+            self._pace.draw(iterator)
+            if self._counts_turns():
+                self._turn(self._batches, here().lines)
+            return batch
+
+        @wrap(torch.nn.parallel.DistributedDataParallel, "forward")
+        def forward(original: Function, model: Any, *values: Any, **options: Any) -> Any:
+            output = original(model, *values, **options)
+            if model.require_backward_grad_sync:
+                self._pace.forward(output)
+            return output
+
     @contextmanager
     def _scaling(self) -> Iterator[None]:
         self._is_scaling = True
@@ -83,13 +113,31 @@ class _Training:
     def _stop_at(self, steps: int) -> None:
         if self._max_steps is not None and steps >= self._max_steps:
             self.replicas.finish()
+            for event in self._pace.events():
+                self._report(event)
             raise Enough
 
     def _stop_if_done(self) -> None:
         if not disguise.is_in_backward():
-            self._stop_at(
-                min(self._steps.values(), default=0 if self._optimizers else self._backwards)
-            )
+            backwards = 0 if self._optimizers and self._may_step else self._backwards
+            self._stop_at(min(self._steps.values(), default=backwards))
+
+    def _counts_turns(self) -> bool:
+        return self._max_steps is not None and not (self._has_trained or self._steps)
+
+    def _turn(self, turns: Counter[object], place: object) -> None:
+        """A loop that comes before training, as for statistics, must run to its end."""
+        if turns[place] == self._max_steps and not sources.may_use(*_TRAINING):
+            self._stop_at(turns[place])
+        turns[place] += 1
+
+    def communicates(self, call: Call) -> None:
+        """A loop of broadcasts most often hands out a model, before the work begins."""
+        is_work = call.site.direct and call.operation != "broadcast"
+        if is_work and not self._batches and self._counts_turns():
+            # An object collective makes two calls, of different dtypes.
+            dtypes = tuple(spec.dtype for spec in (*call.gives, *call.takes))
+            self._turn(self._calls, (call.site, call.operation, call.root, dtypes))
 
     def _count(self, optimizer: Any) -> None:
         held = (each for group in optimizer.param_groups for each in group["params"])
@@ -107,9 +155,12 @@ class _Training:
             if not self._has_trained:
                 self._has_trained = True
                 self._report(Trains())
+                if self._max_steps is not None and here().api == "backward":
+                    self._may_step = sources.may_use("step")
             self._backwards += not self.replicas.is_accumulating
             self.replicas.backward()
             self._samplers.backward()
+            self._pace.backward()
         return original(*values, **options)
 
     def _before_step(self, optimizer: Any, *_arguments: object) -> None:
@@ -131,6 +182,12 @@ def watch(report: Callable[[Event], None], max_steps: int | None) -> None:
     training = _Training(report, max_steps)
     training.install()
     _watching.append(training)
+
+
+def communicates(call: Call) -> None:
+    """Call it before each call is made. Raises Enough."""
+    for training in _watching:
+        training.communicates(call)
 
 
 def finish() -> None:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from codedag_lint.simulator.cluster import drift, orders, placement
+from codedag_lint.simulator.cluster import drift, orders, placement, skips
 from codedag_lint.simulator.job import Cluster
 from codedag_lint.simulator.members import Member
 from codedag_lint.simulator.outcome import Problem
@@ -25,6 +25,7 @@ def _problems(cluster: Cluster, members: Sequence[Member]) -> Iterator[Problem]:
         yield from placement.problems(cluster, world)
         yield from drift.problems(world)
         yield from orders.problems(cluster, world)
+        yield from skips.problems(world)
 
 
 def problems(cluster: Cluster, members: Sequence[Member]) -> list[Problem]:

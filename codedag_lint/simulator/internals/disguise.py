@@ -73,12 +73,11 @@ def is_in_backward() -> bool:
     return bool(_C._current_graph_task_id() != -1)
 
 
-def enter_for_good(mode: TorchFunctionMode) -> None:
-    """Puts it under the script's own modes, which are left in the order they were entered."""
-    overrides, context = _module("overrides"), default_device_mode()
-    stack = [overrides._pop_mode() for _ in range(_C._len_torch_function_stack())][::-1]
-    stack.insert(sum(isinstance(entry, context) for entry in stack[:1]), mode)
-    for entry in stack:
+def put_under(mode: TorchFunctionMode) -> None:
+    """Enters or moves it under all other modes, which are left in the order they were entered."""
+    overrides = _module("overrides")
+    others = [overrides._pop_mode() for _ in range(_C._len_torch_function_stack())][::-1]
+    for entry in (mode, *(other for other in others if other is not mode)):
         overrides._push_mode(entry)
 
 

@@ -170,9 +170,11 @@ def _start(flight: Flight, name: str, values: Sequence[Any], named: Mapping[str,
     group, backend = groups.describe(process_group)
     root = next((named[key] for key in ("root_rank", "dst", "src") if key in named), None)
     reduce_op = _reduce_op(named["reduce_op"]) if "reduce_op" in named else None
+    site = here()
     call = Call(
-        _OPERATIONS[name], group, process_group.rank(), here(),
+        _OPERATIONS[name], group, process_group.rank(), site,
         root=root, reduce_op=reduce_op, tag=named.get("tag", 0), on_stream="nccl" in backend,
+        is_async=named.get("async_op", site.api in ("isend", "irecv", "batch_isend_irecv")),
     )  # fmt: skip
     parts = _parts(name, values, named, call)
     inputs, outputs, takes = parts
@@ -191,6 +193,8 @@ def _start(flight: Flight, name: str, values: Sequence[Any], named: Mapping[str,
 
 def _kernel(flight: Flight, name: str, operator: Any) -> Callable[..., Any]:
     parameters = [argument.name for argument in operator._schema.arguments]
+    # The dispatcher leaves out the last arguments if they have their defaults.
+    defaults = {"async_op": True} if "async_op" in parameters else {}
     returns = len(operator._schema.returns)
     below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
 
@@ -200,7 +204,8 @@ def _kernel(flight: Flight, name: str, operator: Any) -> Callable[..., Any]:
         with torch._C.DisableTorchFunction():
             if any(tensor.is_meta for tensor in _flat(values[0])):
                 return operator.redispatch(keys & below, *values)
-            handle = _start(flight, name, values, dict(zip(parameters, values, strict=False)))
+            named = defaults | dict(zip(parameters, values, strict=False))
+            handle = _start(flight, name, values, named)
         if not returns:
             handle.wait()
             return None
