@@ -1,7 +1,9 @@
 """The call graph, in both directions."""
 
 import ast
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from codedag_lint.analysis import names, trees
@@ -18,6 +20,8 @@ CallSite = tuple[ast.Call, Scope]
 #: Of the files that mention a function's name, this many are opened to look for its callers.
 MAX_CALLING_FILES = 12
 _FEW_FILES = 6
+#: What can follow a name that is called or renamed. A comment or a backslash may hide either.
+_CALL_OR_ALIAS = re.compile(r"[\s)]*[(#\\]|\s+as\b")
 _NO_SCOPES: tuple[Scope, ...] = ()
 _NO_SITES: tuple[CallSite, ...] = ()
 
@@ -81,8 +85,11 @@ def calls_named(name: str, module: Module) -> list[CallSite]:
     return _calls_by_name(module.scope).get(name, [])
 
 
-def modules_mentioning(module: Module, *words: str) -> list[Module]:
-    """The other modules that may import this one and have all the words, the nearest first."""
+def modules_mentioning(module: Module, *words: str, calling: Sequence[str] = ()) -> list[Module]:
+    """The other modules that may import this one and have all the words, the nearest first.
+
+    With `calling`, one that plainly calls none of those names is not parsed, and is left out.
+    """
     paths = frozenset.intersection(*map(module.mentioning, words)) - {module.path}
     if len(paths) > _FEW_FILES:
         # A common name: a file that means ours also names our module or a package around it.
@@ -93,8 +100,22 @@ def modules_mentioning(module: Module, *words: str) -> list[Module]:
     def distance(path: Path) -> tuple[int, tuple[str, ...]]:
         return -sum(a == b for a, b in zip(own, path.parts, strict=False)), path.parts
 
-    nearest = sorted(filter(module.may_be_imported_by, paths), key=distance)
-    return [found for path in nearest[:MAX_CALLING_FILES] if (found := module.open(path))]
+    nearest = sorted(filter(module.may_be_imported_by, paths), key=distance)[:MAX_CALLING_FILES]
+    if calling:
+        nearest = [path for path in nearest if _may_call(module.text_of(path), calling)]
+    return [found for path in nearest if (found := module.open(path))]
+
+
+def _may_call(text: str, wanted: Sequence[str]) -> bool:
+    """False only if `calls_named` would find nothing."""
+    for name in wanted:
+        start = text.find(name)
+        while start >= 0:
+            is_defined = text.endswith("def ", 0, start)
+            if not is_defined and _CALL_OR_ALIAS.match(text, start + len(name)):
+                return True
+            start = text.find(name, start + 1)
+    return False
 
 
 def call_sites(function: Scope) -> tuple[CallSite, ...]:
@@ -105,21 +126,21 @@ def call_sites(function: Scope) -> tuple[CallSite, ...]:
 @remembered(_NO_SITES)
 def _call_sites(function: Scope, _scope: Scope) -> tuple[CallSite, ...]:
     assert function.parent
-    module, owner = function.module, function.parent
+    module, owner, name = function.module, function.parent, function.name
     if not owner.is_class:
         local = owner.parent is not None or isinstance(function.node, ast.Lambda)
-        modules = [module] if local else [module, *modules_mentioning(module, function.name)]
-        candidates = [site for each in modules for site in calls_named(function.name, each)]
-    elif function.name == "__init__":
-        modules = [module, *modules_mentioning(module, owner.name)]
+        others = [] if local else modules_mentioning(module, name, calling=[name])
+        candidates = [site for each in (module, *others) for site in calls_named(name, each)]
+    elif name == "__init__":
         wanted = (owner.name, "__init__", "cls")
-        candidates = [site for e in modules for name in wanted for site in calls_named(name, e)]
-    elif function.name in ("__call__", "forward"):
-        modules = [module, *modules_mentioning(module, owner.name)]
+        modules = [module, *modules_mentioning(module, owner.name, calling=wanted)]
+        candidates = [site for e in modules for each in wanted for site in calls_named(each, e)]
+    elif name in ("__call__", "forward"):
+        modules = [module, *modules_mentioning(module, owner.name, calling=[owner.name])]
         candidates = [site for each in modules for site in _calls_of_objects(owner, each)]
     else:
-        modules = [module, *modules_mentioning(module, owner.name, function.name)]
-        candidates = [site for each in modules for site in calls_named(function.name, each)]
+        modules = [module, *modules_mentioning(module, owner.name, name, calling=[name])]
+        candidates = [site for each in modules for site in calls_named(name, each)]
     return tuple(site for site in candidates if _calls(site, function))
 
 
@@ -160,6 +181,6 @@ def near_call_sites(function: Scope) -> list[CallSite]:
 
 def makings(cls: Scope) -> list[CallSite]:
     """The calls that make an instance of exactly this class."""
-    modules = [cls.module, *modules_mentioning(cls.module, cls.name)]
+    modules = [cls.module, *modules_mentioning(cls.module, cls.name, calling=[cls.name])]
     candidates = [site for each in modules for site in calls_named(cls.name, each)]
     return [(call, scope) for call, scope in candidates if cls in names.meanings(call.func, scope)]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from codedag_lint.analysis.folders import Folders
 from codedag_lint.analysis.layout import LIBRARIES, Layout
-from codedag_lint.analysis.reading import read_source
+from codedag_lint.analysis.reading import decode_source, read_bytes, read_source
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceError, SourceFile
 from codedag_lint.catalog.opspec import OpSpec
@@ -77,6 +77,11 @@ class Module:
             return self.project.load(path)
         except SourceError:
             return None
+
+    def text_of(self, path: Path) -> str:
+        """Another file's text, without the cost of its tree. Empty if it cannot be read."""
+        self.touched.add(str(path))
+        return self.project.text(path)
 
     def locate(self, folder: Path, name: str) -> Path | None:
         """The file of the module or package `name` in `folder`, or a namespace package's folder."""
@@ -160,6 +165,15 @@ class Project:
                 raise source
             self._modules[name] = Module(self, source)
         return self._modules[name]
+
+    def text(self, path: Path) -> str:
+        source = self._given.get(path) or self._sources.get(path)
+        if source:
+            return "" if isinstance(source, SourceError) else source.text
+        try:
+            return decode_source(path, read_bytes(path)).text
+        except SourceError:
+            return ""
 
     def _read(self, path: Path) -> SourceFile | SourceError:
         try:

@@ -40,6 +40,7 @@ from codedag_lint.analysis.scopes import Binding, How, Scope, value_scope
 Evaluate = Callable[[ast.expr, Scope], Value]
 
 SPAWNERS = ("multiprocessing.spawn", "multiprocessing.start_processes", ".spawn.spawn")
+_STARTERS = ("spawn", "start_processes", "Process")
 #: What Lightning passes to the methods of its subclasses.
 _HOOK_PARAMETERS = {"trainer": "Trainer", "pl_module": "LightningModule"}
 _NEVER_A_RANK = ("Tensor", "str", "float", "dtype", "device", "Parameter", "Size")
@@ -134,9 +135,10 @@ def _spawned_with(function: Scope, name: str, evaluate: Evaluate) -> Iterator[Va
 @per_scope
 def _starts(function: Scope) -> list[tuple[list[ast.expr | None], Scope]]:
     module, found = function.module, []
-    others = modules_mentioning(module, function.name, module.path.stem, "multiprocessing")
-    for each in (module, *others) if not is_method(function) else (module,):
-        for starter in ("spawn", "start_processes", "Process"):
+    words = function.name, module.path.stem, "multiprocessing"
+    others = [] if is_method(function) else modules_mentioning(module, *words, calling=_STARTERS)
+    for each in (module, *others):
+        for starter in _STARTERS:
             for call, scope in calls_named(starter, each):
                 target, arguments = started(call, scope) or (None, [])
                 if target and function in names.meanings(target, scope):
