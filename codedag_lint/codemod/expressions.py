@@ -14,7 +14,7 @@ _ARGUMENT = rf"(?:\w+=|\*\*?)?{_OPERAND}"
 _OPERATOR = r"(?:[-+*/%@]|//|\*\*)"
 _BINARY = re.compile(rf"{_BARE} *{_OPERATOR} *{_BARE}")
 _AUGMENTED = re.compile(rf"(\w+) *{_OPERATOR}= *{_BARE}", re.ASCII)
-_ON_ONE_LINE = rf"\(({_ARGUMENT}(?:, {_ARGUMENT})*)?\)"
+_ON_ONE_LINE = rf"\(({_ARGUMENT}(?:, *{_ARGUMENT})*)?\)"
 _METHOD = re.compile(rf"{_BARE}\.\w+{_ON_ONE_LINE}", re.ASCII)
 _CALL = re.compile(rf"([\w.]+){_ON_ONE_LINE}", re.ASCII)
 _TALL_CALL = re.compile(rf"([\w.]+)\(((?:(\n +){_ARGUMENT},(?: *#[ -~]*)?)+)(\n *)\)", re.ASCII)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from enum import Flag, auto
-from typing import Any, NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.worlds import ALL, COUNT, UNSURE, Lanes
@@ -40,6 +41,12 @@ class Mark(Flag):
     DEALT = auto()
     #: A set: its order depends on the process's hash seed.
     UNORDERED = auto()
+
+    if not TYPE_CHECKING:
+        # Flag's own operators are Python code, and took a tenth of the rank analysis.
+        __hash__ = object.__hash__
+        __or__, __and__ = cache(Flag.__or__), cache(Flag.__and__)
+        __contains__ = cache(Flag.__contains__)
 
 
 PROVENANCE = Mark.GLOBAL | Mark.LOCAL | Mark.WORLD | Mark.GROUP | Mark.GUESS

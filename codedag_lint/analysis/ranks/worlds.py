@@ -6,6 +6,7 @@ lanes is a *mask*: the bits of an integer.
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from functools import cache
 from itertools import zip_longest
 
 Lanes = tuple[object, ...]
@@ -13,6 +14,7 @@ Lanes = tuple[object, ...]
 
 class _Unsure(Enum):
     UNSURE = "?"
+    __hash__ = object.__hash__
 
 
 #: A lane's entry where its value is not known.
@@ -38,6 +40,7 @@ def lanes_of(mask: int) -> Iterator[int]:
     return (lane for lane in range(COUNT) if mask >> lane & 1)
 
 
+@cache
 def splits(mask: int, among: int = ALL) -> bool:
     """Whether, in some job, the mask holds some of these lanes and not all."""
     return any(mask & among & world not in (0, among & world) for world in WORLDS)

@@ -23,9 +23,10 @@ from codedag_lint.analysis.workers import Loader, is_dataset_class, loader_calls
 
 _TORCHS = ("torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader")
 #: A file of transforms has one of these. Nothing is worked out for any other file.
-_CONVERTS = re.compile(
-    r"[/(] ?(?:255|127\.5)\b|to_tensor\(|ToTensor\(|- ?(?:self\.)?_?mean\b", re.I
-)
+#: As one pattern, or one that ignores case, they take seven times as long.
+_CONVERSIONS = tuple(map(re.compile, (
+    r"/ ?(?:255|127\.5)\b", r"\( ?(?:255|127\.5)\b", r"to_?tensor\(", r"- ?(?:self\.)?_?mean\b",
+)))  # fmt: skip
 
 
 class Reader(NamedTuple):
@@ -92,7 +93,7 @@ def _tails(module_scope: Scope) -> list[Tail]:
     text = module.source.text
     has_fetches = "__getitem__" in text or "__iter__" in text or "__next__" in text
     classes = [each for each in module.scopes if _is_dataset(each)] if has_fetches else []
-    is_used_elsewhere = classes or ("def " in text and _CONVERTS.search(text))
+    is_used_elsewhere = classes or ("def " in text and _converts(text.lower()))
     found: dict[ast.AST, Tail] = {}
     for each in [module, *(_with_loaders(module) if is_used_elsewhere else ())]:
         for fetch, reader in _read(each.scope):
@@ -103,6 +104,10 @@ def _tails(module_scope: Scope) -> list[Tail]:
             if fetch.scope not in reached:
                 _merge(found, fetch)
     return [tail for tail in found.values() if tail.runs]
+
+
+def _converts(text: str) -> bool:
+    return any(pattern.search(text) for pattern in _CONVERSIONS)
 
 
 def _merge(found: dict[ast.AST, Tail], fetch: Fetch) -> Tail:
