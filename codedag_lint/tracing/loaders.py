@@ -61,6 +61,8 @@ class Loaders:
         #: In a worker, where its tasks come from.
         self._tasks: Any = None
         self.seen: dict[Spot, Loader] = {}
+        #: Those that may run on one rank only, as for validation.
+        self._unsharded: set[Spot] = set()
         #: In a worker, the loader that started it.
         self.served: Spot | None = None
         self._epochs: WeakKeyDictionary[Any, _Epoch] = WeakKeyDictionary()
@@ -125,6 +127,8 @@ class Loaders:
         with self._waiting(recorder, get_frame(), epoch.spot, epoch) as event:
             iterator = original(loader)
         self._epochs[iterator] = epoch
+        if _is_unsharded(loader):
+            self._unsharded.add(epoch.spot)
         if loader.num_workers:
             context = loader.multiprocessing_context or multiprocessing
             epoch.loader.start_method = context.get_start_method()
@@ -141,8 +145,8 @@ class Loaders:
         recorder = recording.current
         if recorder is None:
             return original(iterator)
-        self._stop_if_done(recorder)
         epoch = self._epochs.get(iterator)
+        self._stop_if_done(epoch)
         if epoch is None:
             record = _record(iterator._dataset, iterator._num_workers, None)
             epoch = self._epochs[iterator] = self._new_epoch(recorder, get_frame(), record)
@@ -188,10 +192,15 @@ class Loaders:
         recorder.emit(event)
         recorder.local.clocks.lose(event.at)
 
-    def _stop_if_done(self, recorder: Recorder) -> None:
+    def _stop_if_done(self, epoch: _Epoch | None) -> None:
+        """Ranks must stop at the same step, so they count the loaders that they all read."""
         if self.max_batches is None or self.served:
             return
-        if sum(each.batches for each in list(self.seen.values())) >= self.max_batches:
+        seen = dict(self.seen)
+        counted = {spot: each for spot, each in seen.items() if spot not in self._unsharded} or seen
+        if epoch and epoch.spot not in counted:
+            return
+        if sum(each.batches for each in counted.values()) >= self.max_batches:
             self.stopped, self._stops = True, self._stops + 1
             if self._stops == 1 and threading.current_thread() is not threading.main_thread():
                 _interrupt_main()
@@ -227,6 +236,13 @@ def _record(dataset: object, workers: int, size: object) -> Loader:
     """A sampler of the user's may have anything under the name `batch_size`."""
     batch_size = int(size) if isinstance(size, Integral) else None
     return Loader(0, int(workers), batch_size=batch_size, dataset=type(dataset).__name__)
+
+
+def _is_unsharded(loader: Any) -> bool:
+    """Whether this is one rank of several, and the loader reads all of its dataset."""
+    sampler = getattr(loader.batch_sampler, "sampler", None)
+    is_plain = type(sampler).__name__ in ("SequentialSampler", "RandomSampler")
+    return is_plain and os.environ.get("WORLD_SIZE", "1") != "1"
 
 
 def _interrupt_main() -> None:

@@ -26,8 +26,10 @@ RANKS = """
     import torch.distributed as dist
 
     dist.init_process_group("gloo")
-    for batch in torch.utils.data.DataLoader(range(10**6), batch_size=2):
+    for batch in torch.utils.data.DataLoader(range(10**6), batch_size=2, sampler=range(10**6)):
         dist.all_reduce(batch)
+        if dist.get_rank() == 0:  # These batches must not make it stop before the other ranks.
+            list(torch.utils.data.DataLoader(range(2)))
         np.cumprod(np.random.default_rng(0).random(dist.get_world_size()))
 """
 
@@ -71,7 +73,7 @@ def test_one_rank_of_many_stopped_after_some_batches(tree, cli):
     result = cli("--runtime", "train.py", *flags)
     summary = json.loads(result.out)
     assert (result.code, summary["device"], summary["loaders"][0]["batches"]) == (0, "cuda", 3)
-    assert "stopped after 3 batches" in summary["partial"]
+    assert "stopped after 9 batches" in summary["partial"]
     assert 0 < summary["data_wait_share"] <= 1
     stages = json.loads(Path("codedag-out/trace.json").read_text())["stages"]
     assert [e["outputs"][0]["shape"] for e in stages if e["name"] == "numpy.cumprod"] == [[5]]
