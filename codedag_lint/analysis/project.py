@@ -19,7 +19,8 @@ from codedag_lint.catalog.opspec import OpSpec
 
 #: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
 _HELD_TEXT = 4_500_000
-_MOST_HELD_TEXT = 4 * _HELD_TEXT
+#: One file of torch can need 20 million. With less room than this, each was parsed five times.
+_MOST_HELD_TEXT = 8 * _HELD_TEXT
 
 
 class Footprint(NamedTuple):
