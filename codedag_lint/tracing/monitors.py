@@ -1,6 +1,9 @@
 """Measures this process's time and memory."""
 
+import ctypes
+import gc
 import os
+import sys
 import threading
 import time
 import tracemalloc
@@ -25,6 +28,13 @@ def _process(pid: int) -> Any:
 def resident_bytes() -> int:
     """The process's memory as the system counts it, with what C libraries have allocated."""
     return int(_process(os.getpid()).memory_info().rss)
+
+
+def settle() -> None:
+    """Gives back the pages that nothing uses, since their reuse or release would hide growth."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,8 @@ class MemoryProfiler:
 
     def start(self) -> None:
         cls = MemoryProfiler
+        if not cls._running:
+            settle()
         with cls._lock:
             if self in cls._running:
                 return

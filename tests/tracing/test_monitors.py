@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from codedag_lint import MemoryProfiler, PerformanceMonitor
+from codedag_lint.tracing.monitors import settle
 
-# Above the size up to which malloc may reuse pages that are resident already.
 LARGE = 80 << 20
 
 
@@ -22,6 +22,9 @@ def test_a_freed_array_stays_in_the_peak():
 
 
 def test_a_tensor_counts_though_tracemalloc_misses_it():
+    # Freed memory in the middle of the heap stays resident, and the tensor could reuse it.
+    pieces = [b"x" * (LARGE >> 10) for _ in range(2 << 10)]
+    del pieces[:-1]
     with MemoryProfiler() as profiler:
         tensor = torch.ones(LARGE, dtype=torch.uint8)
     assert profiler.get_current_usage() > tensor.nbytes / 2
@@ -44,6 +47,7 @@ def test_a_profiler_that_never_started_has_seen_nothing():
 
 def test_a_block_that_raises_is_measured():
     monitor = PerformanceMonitor()
+    settle()
     with pytest.raises(KeyError), monitor.measure():
         array = np.ones(LARGE, np.uint8)
         time.sleep(0.02)
