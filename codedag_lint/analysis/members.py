@@ -8,6 +8,7 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.trees import last_name
 
 
+@per_scope
 def self_name(function: Scope) -> str:
     """The name of a method's first parameter, and empty for any other scope."""
     return next(iter(positional_names(function)), "") if is_method(function) else ""

@@ -6,6 +6,7 @@ import ast
 import builtins
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from codedag_lint.analysis import trees
@@ -88,17 +89,22 @@ def meanings(node: ast.expr, scope: Scope) -> Symbols:
         attributes.append(node.attr)
         node = node.value
     symbols = _name(node, scope) if type(node) is ast.Name else _compound(node, scope)
-    if len(symbols) == 1 and attributes:  # Most names are a library's or a variable's.
-        (only,) = symbols
-        if type(only) is External:
-            name = ".".join([only.name, *reversed(attributes)])
-            return (External(_STANDS_FOR.get(name, name)),)
-        if type(only) is Binding:
+    if symbols and attributes:  # Most names are a library's or a variable's.
+        first = symbols[0]
+        if type(first) is Binding:
             return ()
+        if type(first) is External and len(symbols) == 1:
+            return _external(first.name, *reversed(attributes))
     while symbols and attributes:
         attribute = attributes.pop()
         symbols = _union([member(symbol, attribute, scope.module) for symbol in symbols])
     return symbols
+
+
+@lru_cache(maxsize=4096)
+def _external(*parts: str) -> Symbols:
+    name = ".".join(parts)
+    return (External(_STANDS_FOR.get(name, name)),)
 
 
 def _union(groups: list[Symbols]) -> Symbols:
@@ -131,11 +137,23 @@ def _name(node: ast.Name, scope: Scope) -> Symbols:
     if len(bindings) == 1 and owner.is_function:
         return binding_meanings(bindings[0])
     # Flow is worked out only if it can matter, which for a plain variable it cannot.
-    if owner.is_class or (len(bindings) > 1 and any(map(_may_be_alias, bindings))):
+    variable = _variable(node.id, owner) if len(bindings) > 1 and not owner.is_class else ()
+    if variable and "*" not in owner.bindings:
+        return variable
+    if owner.is_class or (len(bindings) > 1 and not variable):
         bindings = definitions(node, scope)
     if owner.parent is None or (owner.is_class and not bindings):
         return _with_stars(node.id, bindings, scope.module) or _builtin(node.id, bindings)
     return _bound(bindings)
+
+
+def _variable(name: str, owner: Scope) -> Symbols:
+    """The bindings of a name, if none can be an alias. A long script may have hundreds."""
+    known: dict[tuple[str, Scope], Symbols] = owner.module.memo[_variable]
+    if (name, owner) not in known:
+        bindings = owner.all_bindings(name)
+        known[name, owner] = () if any(map(_may_be_alias, bindings)) else tuple(bindings)
+    return known[name, owner]
 
 
 @remembered(_UNKNOWN)
@@ -227,6 +245,13 @@ def _descend(symbols: Symbols, parts: list[str], module: Module) -> Symbols:
 
 def imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
     """The module that a `from` statement imports from."""
+    known: dict[ast.ImportFrom, Symbols] = module.memo[imported_module]
+    if node not in known:
+        known[node] = _imported_module(node, module)
+    return known[node]
+
+
+def _imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
     if not node.level:
         return absolute(node.module or "", module)
     if node.level > len(module.path.parents):
@@ -262,8 +287,7 @@ def submodule(symbol: Symbol, name: str, module: Module) -> Symbols:
 def member(symbol: Symbol, name: str, module: Module) -> Symbols:
     """The attribute `name` of a module or class. `module` is the one that asks."""
     if isinstance(symbol, External):
-        full = f"{symbol.name}.{name}"
-        return (External(_STANDS_FOR.get(full, full)),)
+        return _external(symbol.name, name)
     if isinstance(symbol, Package):
         opened = module.open(symbol.path) if symbol.path.suffix == ".py" else None
         return (opened and _exported(name, opened.scope)) or submodule(symbol, name, module)

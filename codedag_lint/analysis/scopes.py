@@ -93,9 +93,10 @@ class Scope:
         pending = trees.inside(self.node)
         parents: dict[ast.AST, ast.AST] = dict.fromkeys(pending, self.node)
         for node in pending:
-            for child in trees.children(node):
-                parents[child] = node
-                pending.append(child)
+            if type(node) is not ast.Name and type(node) is not ast.Constant:
+                for child in trees.children(node):
+                    parents[child] = node
+                    pending.append(child)
         return parents
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
