@@ -107,6 +107,8 @@ class State(ABC):
         here = self.active & ~gone or self.active
         if not event.mask & here or ("no-sync" in self.within and "backward" in event.operation):
             return
+        if len(self.events) >= _MAX_EVENTS and not event.guard and not worlds.splits(here):
+            return
         if TURN in self.within:
             event = event._replace(arguments=())
         trail = (call, *event.trail) if call else event.trail
