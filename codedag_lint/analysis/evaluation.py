@@ -33,7 +33,7 @@ _MAX_CALL_DEPTH = 12
 _PASS_THROUGH = frozenset({
     "builtins.list", "builtins.tuple", "builtins.sorted", "builtins.reversed", "builtins.int",
     "copy.copy", "copy.deepcopy", "random.sample", "torch.nn.ModuleList",
-    f"{names.OPS}.tail.defer", f"{names.OPS}.tail.step",
+    *(f"{names.OPS}.tail.{mark}" for mark in ("defer", "step", "give", "store")),
 })  # fmt: skip
 
 

@@ -22,7 +22,9 @@ _GROUP = -1
 def check(context: Context) -> Iterator[Finding]:
     stale = [*_stale_marks(context), *_stale_loaders(context)]
     found = (_finding(context, tail) for tail in tails(context.module))
-    distinct = {finding.place: finding for finding in found if finding}
+    # A subclass that obstructs its base's tail has the same place, and must not hide the fix.
+    ranked = sorted(filter(None, found), key=lambda finding: finding.fix is not None)
+    distinct = {finding.place: finding for finding in ranked}
     yield from (replace(finding, severity=Severity.ERROR) for finding in stale)
     yield from distinct.values()
 

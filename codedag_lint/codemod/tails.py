@@ -25,9 +25,10 @@ def tail_edits(missing: Missing, vendored: Path | None) -> tuple[Edit, ...]:
     module = missing.module
     name, imports = _access(module, missing, vendored)
     text = _Insertions(module.source)
-    for image, _ in missing.deferrals:
+    for image, _, mark, target in missing.deferrals:
         inner = ("(", ")") if isinstance(image, _NEEDS_PARENTHESES) else ("", "")
-        text.around(image, f"{name}.tail.defer({inner[0]}", f"{inner[1]})")
+        rest = f", {target}" if target else ""
+        text.around(image, f"{name}.tail.{mark}({inner[0]}", f"{inner[1]}{rest})")
     for (call, scope), parts in missing.steps.items():
         if step := marks.mark(call.func, "step", scope):
             # Without keys, `step` means the whole result.

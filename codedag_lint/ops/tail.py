@@ -1,7 +1,7 @@
 """Moves the end of a dataset's work on each sample to the batch.
 
-`defer`, `step` and `accepts` mark that tail. They do nothing except while `DataLoader`, whose first
-use imports torch, reads a sample for a batch that it will finish.
+The functions mark that tail. They do nothing except while `DataLoader`, whose first use imports
+torch, reads a sample for a batch that it will finish.
 """
 
 import sys
@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from . import _kept
 from ._tails import permits
-from ._tails.samples import paths
+from ._tails.samples import finished, is_pending, paths
 
-__all__ = ["accepts", "defer", "step"]
+__all__ = ["accepts", "defer", "give", "step", "store"]
 
 _Value = TypeVar("_Value")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -40,6 +40,21 @@ def step(function: _Function, *parts: Any) -> _Function:
     from ._tails.calls import call_for
 
     return partial(call_for, paths(parts) or ((),), function)  # type: ignore[return-value]
+
+
+def give(sample: _Value) -> _Value:
+    """The argument of a call through `step`, which the caller will not look at again."""
+    if permits.covers(sys._getframe(1)) and permits.fetch.ledger:
+        permits.fetch.ledger.given.append(sample)
+    return sample
+
+
+def store(image: _Value, sample: object) -> _Value:
+    """The image to assign to a key of `sample`. It stays deferred if that dict was given up."""
+    ledger = permits.fetch.ledger
+    if is_pending(image) and not (ledger and ledger.admits(sample)):
+        return finished(image)  # type: ignore[no-any-return]
+    return _kept.to_host(image)  # type: ignore[no-any-return]
 
 
 def accepts(*parameters: Any) -> Callable[[_Function], _Function]:

@@ -8,6 +8,21 @@ class Data(Base):
         return torch.from_numpy(image.transpose(2, 0, 1).copy()), index
 """
 
+WRITERS = """
+def load(sample):
+    sample["image"] = photo(sample["id"])
+    return sample
+
+def scale(sample):
+    sample["image"] = sample["image"].astype(np.float32) / 255
+    sample["shape"] = sample["image"].shape
+    return sample
+
+def to_tensor(sample):
+    sample["image"] = torch.from_numpy(sample["image"].transpose(2, 0, 1))
+    return sample
+"""
+
 IDIOMS = {
     "plain": PLAIN,
     "torch methods in place": """
@@ -183,6 +198,30 @@ IDIOMS = {
 
         def Data():
             return Own(T.Compose([Scale(), ToTensor()]))
+    """,
+    "transforms that write into their dict": f"""{WRITERS}
+class Data(Base):
+    def __getitem__(self, index):
+        sample = dict(id=index)
+        for step in (load, scale, to_tensor):
+            sample = step(sample)
+        return sample
+""",
+    "a dict from a method, then a Compose": f"""{WRITERS}
+class Data(Base):
+    steps = T.Compose([scale, to_tensor])
+
+    def __getitem__(self, index):
+        sample = load(dict(id=index))
+        sample["other"] = F.to_tensor(photo(index))
+        return self.steps(sample), index
+""",
+    "grey made into three channels": """
+        class Data(Base):
+            def __getitem__(self, index):
+                grey = photo(index, (200, 190))
+                tensor = torch.div(torch.from_numpy(grey), 255).unsqueeze(0).repeat(3, 1, 1)
+                return tensor, np.rollaxis(np.repeat(grey[..., None] / 255, 3, axis=2), 2)
     """,
     "a subclass that goes on": """
         class Floats(Base):

@@ -99,6 +99,19 @@ def test_a_tail_that_no_loader_of_ours_would_reach(change, reason, lint, cli):
     assert reason in cli("main.py", "--no-cache", *ONLY).out
 
 
+def test_a_subclass_with_an_obstacle_does_not_hide_the_fix_of_its_base(lint):
+    noisy = """
+class Noisy(Data):
+    def __getitem__(self, index):
+        image, label = super().__getitem__(index)
+        return image + torch.randn_like(image), label
+
+DataLoader(Noisy())
+"""
+    (finding,) = lint(PRELUDE + PLAIN + LOADER + noisy, *ONLY)
+    assert finding["fix"]
+
+
 def test_a_function_that_is_scripted_gets_no_marks(lint):
     source = program(
         "return scale(photo(index))", "DataLoader(Data())\ndef scale(x): return x / 255"

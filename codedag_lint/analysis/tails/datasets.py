@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
@@ -97,8 +98,7 @@ def _transformed(name: str, given: Arguments, runs: Runs, evaluator: Evaluator) 
         found = [run for value in values for run in runs.begun_by(value, _UNSEEN, where)]
         if found:
             placed = [
-                Run(run.steps, run.accepted, {(0, *keys) for keys in run.exits}, run.obstacle)
-                for run in found
+                replace(run, exits={(0, *keys) for keys in run.exits}, ending=None) for run in found
             ]
             yield Fetch(name, where.node, where.frame.scope, _worthwhile(placed))
             return

@@ -44,7 +44,7 @@ def is_of_image(run: Run) -> bool:
 
 def _divisors(step: Step) -> list[float]:
     """The numbers that a step divides by, as `/ 255` and `* (1 / 255)` do."""
-    operation = step.label.strip("._=").removeprefix("numpy.")
+    operation = step.label.strip("._=").rpartition(".")[2]
     skipped = step.image, getattr(step.node, "func", None)
     others = [each for each in trees.children(step.node) if each not in skipped]
     if operation in ("*", "mul", "multiply"):

@@ -10,7 +10,7 @@ from codedag_lint.analysis.arrays.keeping import _peek_at_locals
 from codedag_lint.analysis.flow import definitions, flow
 from codedag_lint.analysis.scopes import Binding, How, Scope
 from codedag_lint.analysis.spots import MAX_KEYS, Keys, key_of
-from codedag_lint.analysis.tails import marks
+from codedag_lint.analysis.tails import lending, marks
 from codedag_lint.analysis.tails.containers import field_key, is_fresh
 from codedag_lint.analysis.tails.obstacles import STORED, TYPE_TEST, reason_for
 from codedag_lint.analysis.tails.steps import Step, step_at
@@ -26,6 +26,17 @@ class Obstacle(NamedTuple):
     reason: str
 
 
+class Wrapping(NamedTuple):
+    """An expression that needs a mark around it."""
+
+    node: ast.expr
+    scope: Scope
+    #: `defer`, `give` or `store`.
+    mark: str
+    #: For `store`, the name of the dict.
+    target: str = ""
+
+
 @dataclass
 class Run:
     """What becomes of an image from some step on."""
@@ -38,11 +49,16 @@ class Run:
     obstacle: Obstacle | None = None
     #: After an obstacle: the first step that only the obstacle keeps from the batch.
     ending: Step | None = None
+    #: The marks that it lacks, for dicts that the image is stored in.
+    wrappings: list[Wrapping] = field(default_factory=list)
+    #: The function's arguments that the image may be stored in.
+    borrowed: set[lending.Slot] = field(default_factory=set)
 
     def absorb(self, other: "Run") -> None:
-        """Adds all but the exits, which are another function's."""
+        """Adds all but the exits and what is borrowed, which are another function's."""
         self.steps += [step for step in other.steps if step not in self.steps]
         self.accepted |= other.accepted
+        self.wrappings += [each for each in other.wrappings if each not in self.wrappings]
         # A test of the type stops a tail too, but says less of why.
         if self.obstacle is None or (other.obstacle and self.obstacle.reason == TYPE_TEST):
             self.obstacle = other.obstacle
@@ -74,6 +90,20 @@ class Follower:
         for binding in (each for each in bindings if each.how is How.PARAMETER):
             self._variable(binding, keys)
         return self._finish()
+
+    def lend(self, call: ast.Call, borrowed: set[lending.Slot]) -> None:
+        """The callee stores the image in these arguments."""
+        scope = self._scope
+        given: list[tuple[object, ast.expr]] = [*enumerate(call.args)]
+        given += [(each.arg, each.value) for each in call.keywords]
+        for written in (argument for slot, argument in given if slot in borrowed):
+            argument = marks.ungiven(written, scope)
+            if not lending.may_give(argument, call, scope):
+                self._stop(argument, STORED)
+            elif argument is written:
+                self._run.absorb(Run(wrappings=[Wrapping(argument, scope, "give")]))
+            if isinstance(argument, ast.Name):
+                self._run.borrowed |= lending.slots(argument, scope)
 
     def _finish(self) -> Run:
         for node, keys in self._pending:
@@ -162,8 +192,10 @@ class Follower:
 
     def _argument(self, call: ast.Call, node: ast.expr, keys: Keys) -> bool:
         scope = self._scope
-        if marks.mark(call, "defer", scope):
+        if marks.mark(call, "defer", scope) or marks.mark(call, "give", scope):
             return self._next(call, keys)
+        if marks.mark(call, "store", scope):
+            return node is not call.args[0] or self._next(call, keys)
         if not keys and self._step(call, node):
             return True
         if not keys and (key := field_key(call, node, scope)) is not None:
@@ -180,6 +212,7 @@ class Follower:
             return False
         inner = self._passing(call, node, keys)
         self._run.absorb(inner)
+        self.lend(call, inner.borrowed)
         self._pending += [(call, each) for each in sorted(inner.exits, key=repr)]
         return True
 
@@ -187,12 +220,8 @@ class Follower:
         """Whether nothing will look for the callee's writes in it, since those may go to a copy."""
         if not isinstance(container, ast.Name):
             return not isinstance(container, ast.Subscript | ast.Attribute)
-        match self._scope.parents[call]:
-            case ast.Assign([ast.Name(name)]):
-                return name == container.id
-            case ast.Return():
-                return True
-        return False
+        is_returned = isinstance(self._scope.parents[call], ast.Return)
+        return is_returned or lending.is_last_use(container, call, self._scope)
 
     def _assign(self, target: ast.expr, keys: Keys) -> bool:
         match target:
@@ -205,7 +234,9 @@ class Follower:
                 wanted = (each for index, each in enumerate(items) if keys[0] in (index, ...))
                 return all(self._assign(each, keys[1:]) for each in wanted)
             case ast.Subscript(ast.Name() as owner, index) if not keys:
-                return not isinstance(index, ast.Slice) and self._store(owner, (_key(index),))
+                if isinstance(index, ast.Slice):
+                    return False
+                return self._store(owner, (_key(index),)) or self._store_in_lent(owner, target)
         return False
 
     def _store(self, owner: ast.Name, keys: Keys) -> bool:
@@ -214,6 +245,20 @@ class Follower:
         if not bindings or not all(is_fresh(each, self._scope) for each in bindings):
             return False
         return all(each.value is not None and self._next(each.value, keys) for each in bindings)
+
+    def _store_in_lent(self, owner: ast.Name, target: ast.Subscript) -> bool:
+        scope, key = self._scope, key_of(target.slice)
+        statement = scope.parents[target]
+        if not (isinstance(statement, ast.Assign) and isinstance(key, str)):
+            return False
+        if not lending.is_private(owner, scope) or _peek_at_locals(scope):
+            return False
+        mark = marks.mark(statement.value, "store", scope)
+        if not mark or [getattr(each, "id", "") for each in mark.args[1:]] != [owner.id]:
+            self._run.absorb(Run(wrappings=[Wrapping(statement.value, scope, "store", owner.id)]))
+        self._run.borrowed |= lending.slots(owner, scope)
+        self._pending += [(read, (key,)) for read in lending.reads_after(owner, statement, scope)]
+        return True
 
     def _variable(self, binding: Binding, keys: Keys) -> None:
         scope, name = self._scope, binding.name

@@ -30,6 +30,11 @@ def undeferred(node: ast.expr, scope: Scope) -> ast.expr:
     return deferral.args[0] if deferral else node
 
 
+def ungiven(argument: ast.expr, scope: Scope) -> ast.expr:
+    gift = mark(argument, "give", scope)
+    return gift.args[0] if gift else argument
+
+
 def spared(step: ast.Call) -> frozenset[Keys]:
     """Where the result of a call through `step` may hold deferred images."""
     return paths(step.args[1:]) or WHOLE

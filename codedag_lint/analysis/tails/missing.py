@@ -9,7 +9,7 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.arrival import is_sent_to_device
-from codedag_lint.analysis.tails.following import Run
+from codedag_lint.analysis.tails.following import Run, Wrapping
 from codedag_lint.analysis.tails.steps import WARPS, Step
 from codedag_lint.analysis.tails.survey import Reader, Tail
 
@@ -19,8 +19,8 @@ _Site = tuple[ast.Call, Scope]
 @dataclass
 class Missing:
     module: Module
-    #: The images that need `defer` around them.
-    deferrals: list[tuple[ast.expr, Scope]] = field(default_factory=list)
+    #: The expressions that need `defer`, `give` or `store` around them.
+    deferrals: list[Wrapping] = field(default_factory=list)
     #: The calls that need `step`, with the parts of the result that it does not list yet.
     steps: dict[_Site, frozenset[Keys]] = field(default_factory=dict)
     #: What each function has yet to accept.
@@ -36,7 +36,8 @@ class Missing:
             for each in self.declarations
             if each.parent and isinstance(each.node, ast.FunctionDef | ast.Lambda)
         ]
-        return [*self.deferrals, *self.steps, *functions, *self.loaders]
+        wrapped = [(each.node, each.scope) for each in self.deferrals]
+        return [*wrapped, *self.steps, *functions, *self.loaders]
 
 
 def missing_marks(tail: Tail, module: Module, cut: Step | None = None) -> Missing:
@@ -70,9 +71,10 @@ def _is_begun(first: Step) -> bool:
 def _add_run(missing: Missing, run: Run) -> None:
     first = run.steps[0]
     needs_deferral = first.image and not first.parts and not _is_begun(first)
-    if first.image and needs_deferral and first.scope.module is missing.module:
-        site = first.image, first.scope
-        missing.deferrals += [site] if site not in missing.deferrals else []
+    begun = [Wrapping(first.image, first.scope, "defer")] if first.image and needs_deferral else []
+    for each in (*begun, *run.wrappings):
+        if each.scope.module is missing.module and each not in missing.deferrals:
+            missing.deferrals.append(each)
     for step in run.steps:
         if step.parts and step.scope.module is missing.module:
             assert isinstance(step.node, ast.Call)

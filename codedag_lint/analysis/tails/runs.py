@@ -13,14 +13,13 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import evidence, marks, pipelines
 from codedag_lint.analysis.tails.following import Follower, Obstacle, Run
+from codedag_lint.analysis.tails.lending import Slot
 from codedag_lint.analysis.tails.obstacles import label, reason_for_call
 from codedag_lint.analysis.tails.steps import Role, Step, step_at
 
 _MAX_DEPTH = 5
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "override", "final", "accepts")
 _UNSEEN = Arguments(complete=False)
-#: The position or the keyword of an argument.
-_Slot = int | str
 
 
 def why_unmarkable(function: Scope) -> str:
@@ -124,7 +123,11 @@ class Runs:
     def _continued(self, inner: Run, local: Step, frame: Frame) -> tuple[Step, Run]:
         """A run of a callee or a comprehension, followed on from the step that gives its result."""
         run = Run([*inner.steps, local], set(inner.accepted), set(), inner.obstacle)
-        return local, self._follower(frame, run).value(local.node, inner.exits)
+        run.wrappings += inner.wrappings
+        follower = self._follower(frame, run)
+        if isinstance(local.node, ast.Call):
+            follower.lend(local.node, inner.borrowed)
+        return local, follower.value(local.node, inner.exits)
 
     def _may_matter(self, call: ast.Call, frame: Frame) -> bool:
         scope = frame.scope
@@ -151,7 +154,7 @@ class Runs:
         for index, member in enumerate(members):
             for value in member.values:
                 for first in self.begun_by(value, _UNSEEN, member.where):
-                    run = Run(exits=set(first.exits))
+                    run = Run(exits=set(first.exits), borrowed=first.borrowed & {0})
                     run.absorb(first)
                     conversion = run.conversion
                     if not conversion or not any(conversion in each.steps for each in runs):
@@ -170,6 +173,7 @@ class Runs:
                     onward = Run(exits={keys})
                 run.absorb(onward)
                 exits |= onward.exits
+                run.borrowed |= onward.borrowed & {0}
             run.exits = exits
         return run
 
@@ -182,7 +186,7 @@ class Runs:
         """`step` finishes whatever the callee does not accept, so this only judges the gain."""
         scope, evaluator = frame.scope, self._evaluator
         values = evaluator.values(marks.callee(call, scope), frame)
-        slots: dict[ast.AST, _Slot | None] = {each.value: each.arg for each in call.keywords}
+        slots: dict[ast.AST, Slot | None] = {each.value: each.arg for each in call.keywords}
         for position, each in enumerate(call.args):
             if isinstance(each, ast.Starred):
                 break
@@ -200,7 +204,7 @@ class Runs:
         self,
         values: tuple[Value, ...],
         given: Arguments,
-        slot: _Slot | None,
+        slot: Slot | None,
         keys: Keys,
         where: Supplied,
     ) -> Run:
@@ -210,6 +214,7 @@ class Runs:
         for run in (each for each in runs if each and not each.obstacle and each.exits):
             whole.absorb(run)
             whole.exits |= run.exits
+            whole.borrowed |= run.borrowed
         if not whole.exits:
             obstacles = (each.obstacle for each in runs if each and each.obstacle)
             node, scope = where.node, where.frame.scope
@@ -220,7 +225,7 @@ class Runs:
         return whole
 
     def _taken(
-        self, value: Value, given: Arguments, slot: _Slot | None, keys: Keys, where: Supplied
+        self, value: Value, given: Arguments, slot: Slot | None, keys: Keys, where: Supplied
     ) -> Run | None:
         if step := pipelines.step_of(value, where):
             return Run([step], exits={()}) if slot == 0 and not keys else None
@@ -238,10 +243,10 @@ class Runs:
         finally:
             self._open.pop()
 
-    def _accepted(self, frame: Frame, slot: _Slot, keys: Keys) -> Run | None:
+    def _accepted(self, frame: Frame, slot: Slot, keys: Keys) -> Run | None:
         function = frame.scope
         positional = positional_names(function)[is_method(function) :]
-        name = dict[_Slot, str](enumerate(positional)).get(slot, slot)
+        name = dict[Slot, str](enumerate(positional)).get(slot, slot)
         if name not in positional:
             return None
         if reason := why_unmarkable(function):

@@ -9,17 +9,19 @@ from codedag_lint.analysis import trees
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
-from codedag_lint.analysis.tails import marks
+from codedag_lint.analysis.tails import lending, marks
 from codedag_lint.analysis.tails.following import Follower, Obstacle, Run
-from codedag_lint.analysis.tails.obstacles import reason_for
+from codedag_lint.analysis.tails.obstacles import STORED, reason_for
 from codedag_lint.analysis.tails.runs import is_generator
+
+_CALLS = ("defer", "step", "give", "store")
 
 
 class Marked(NamedTuple):
     """The marks of one function."""
 
     scope: Scope
-    #: Its calls of `defer` and of `step`.
+    #: Its calls of all marks but `accepts`.
     calls: list[ast.Call]
     declaration: ast.Call | None
     #: All that may become of the images that they defer.
@@ -32,7 +34,8 @@ class Marked(NamedTuple):
             if step.parts and not marks.mark(function, "step", step.scope):
                 reason = f"goes to `{step.label}`, which is not called through `ops.tail.step`"
                 return self.run.obstacle or Obstacle(step.node, step.scope, reason)
-        return self.run.obstacle
+        stores = (Obstacle(each.node, each.scope, STORED) for each in self.run.wrappings)
+        return self.run.obstacle or next(stores, None)
 
 
 @per_scope
@@ -44,7 +47,7 @@ def marked_functions(module_scope: Scope) -> list[Marked]:
 
 def _marked(scope: Scope) -> Iterator[Marked]:
     calls = sorted(scope.nodes(ast.Call), key=trees.start)
-    calls = [call for call in calls if any(marks.mark(call, n, scope) for n in ("defer", "step"))]
+    calls = [call for call in calls if any(marks.mark(call, n, scope) for n in _CALLS)]
     declaration = marks.declaration(scope) if scope.is_function else None
     if not calls and not declaration:
         return
@@ -53,16 +56,20 @@ def _marked(scope: Scope) -> Iterator[Marked]:
     follower = Follower(scope, run, partial(_passed, scope))
     for call in calls:
         parent = scope.parents[call]
-        if trees.last_name(call.func) == "defer":
+        name = trees.last_name(call.func)
+        if name == "defer":
             follower.value(call)
+        elif name in ("give", "store"):
+            if name == "give" and not _is_given_up(call, scope):
+                run.absorb(Run(obstacle=Obstacle(call, scope, STORED)))
         elif isinstance(parent, ast.Call) and parent.func is call:
             follower.value(parent, marks.spared(call))
         else:
             run.absorb(
                 Run(obstacle=Obstacle(call, scope, "comes from a `step` that is called later"))
             )
-    for name, *keys in filter(None, marks.accepted(scope) if declaration else ()):
-        follower.parameter(str(name), tuple(keys))
+    for parameter, *keys in filter(None, marks.accepted(scope) if declaration else ()):
+        follower.parameter(str(parameter), tuple(keys))
     if declaration and is_generator(scope):
         run.absorb(Run(obstacle=Obstacle(scope.node, scope, "is given to a generator")))
     inner = scope
@@ -71,6 +78,11 @@ def _marked(scope: Scope) -> Iterator[Marked]:
         Follower(inner.parent, run, partial(_passed, inner.parent)).value(inner.node, exits)
         inner = inner.parent
     yield Marked(scope, calls, declaration, run)
+
+
+def _is_given_up(gift: ast.Call, scope: Scope) -> bool:
+    call = next(each for each in scope.ancestors(gift) if not isinstance(each, ast.keyword))
+    return isinstance(call, ast.Call) and lending.may_give(gift.args[0], call, scope)
 
 
 def _passed(scope: Scope, call: ast.Call, argument: ast.expr, keys: Keys) -> Run:

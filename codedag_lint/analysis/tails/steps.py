@@ -21,12 +21,13 @@ def _listed(**words: str) -> frozenset[str]:
 
 KNOWN = _listed(
     method="astype clip copy round float double half long int byte bool to type contiguous clone "
-    "numpy add sub mul div clamp add_ sub_ mul_ div_ clamp_ transpose swapaxes permute flip "
-    "unsqueeze",
+    "numpy add sub mul div clamp add_ sub_ mul_ div_ clamp_ clamp_min clamp_max detach cpu "
+    "transpose swapaxes permute movedim moveaxis flip unsqueeze repeat",
     numpy="array asarray ascontiguousarray copy float32 float64 clip add subtract multiply divide "
     "true_divide minimum maximum rint round transpose swapaxes moveaxis flip fliplr flipud rot90 "
-    "expand_dims",
-    torch="from_numpy as_tensor tensor FloatTensor Tensor clamp clip flip permute rot90",
+    "expand_dims float16 rollaxis repeat",
+    torch="from_numpy as_tensor tensor FloatTensor Tensor clamp clip flip permute rot90 add sub "
+    "mul div transpose movedim moveaxis unsqueeze",
     cv2="LUT flip rotate cvtColor",
     torchvision="normalize convert_image_dtype to_dtype hflip vflip horizontal_flip vertical_flip "
     "to_tensor pil_to_tensor to_image Normalize ConvertImageDtype ToDtype ToPureTensor ToTensor "
@@ -46,7 +47,9 @@ _WIDTHS = {
     "int": 4, "FloatTensor": 4, "Tensor": 4, "to_tensor": 4, "ToTensor": 4, "float64": 8,
     "double": 8, "int64": 8, "long": 8, "LongTensor": 8,
 }  # fmt: skip
-_ARITHMETIC = _listed(method="sub mul div", numpy="subtract multiply divide true_divide")
+_ARITHMETIC = _listed(
+    method="sub mul div", torch="sub mul div", numpy="subtract multiply divide true_divide"
+)
 _AUGMENTING = _listed(
     method="flip",
     numpy="flip fliplr flipud rot90",

@@ -13,6 +13,7 @@ from .. import _dispatch, _kept
 from .._originals import _unpatched, has_hooks, is_own
 from . import permits, samples
 from .deferred import take
+from .ledger import Ledger
 from .samples import Path
 from .steps import KINDS, WARPS, Step
 
@@ -28,7 +29,16 @@ _HOMES = {
 
 def call_for(spared: tuple[Path, ...], function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The caller is proved to do nothing but steps with the `spared` parts of the result."""
-    return samples.finished_except(call(function, *args, **kwargs), spared)
+    ledger = permits.fetch.ledger or Ledger()
+    outer = len(ledger.held)
+    ledger.hold((*args, *kwargs.values()))
+    try:
+        return samples.finished_except(call(function, *args, **kwargs), spared)
+    except BaseException:
+        ledger.finish()
+        raise
+    finally:
+        del ledger.held[outer:]
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -9,7 +9,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from types import FrameType, FunctionType, GeneratorType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .ledger import Ledger
 
 #: The attribute in which `accepts` notes a function's parameters.
 ACCEPTS = "__codedag_accepts__"
@@ -24,6 +27,8 @@ class _Fetch(threading.local):
     takes_mixes = False
     #: Whether each transform, by its identity, is the library's own. It is asked once for a batch.
     intact: dict[int, tuple[Any, bool]] | None = None
+    #: That of the sample being read.
+    ledger: Ledger | None = None
 
 
 fetch = _Fetch()

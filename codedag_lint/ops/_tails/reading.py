@@ -16,6 +16,7 @@ from torch.utils.data import (
 
 from . import calls, permits
 from .finishing import Finisher
+from .ledger import one_sample
 
 #: The classes of `torchvision.datasets` whose `__getitem__` returns what `transform` gave.
 TRANSFORM_LAST = frozenset({
@@ -73,7 +74,7 @@ def _items(dataset: Any, indices: Any) -> Any:
     many = getattr(dataset, "__getitems__", None)
     if getattr(many, "__func__", None) is getattr(Subset, "__getitems__", ...):
         return _items(dataset.dataset, [dataset.indices[index] for index in indices])
-    return many(indices) if many else [_item(dataset, index) for index in indices]
+    return many(indices) if many else [one_sample(_item, dataset, each) for each in indices]
 
 
 def _fetching(finisher: Finisher, function: Callable[..., Any], *args: Any) -> Any:
@@ -122,7 +123,7 @@ class _Reading:
         return self
 
     def __next__(self) -> Any:
-        return _fetching(self._finisher, permits.advance, self._iterator)
+        return _fetching(self._finisher, one_sample, permits.advance, self._iterator)
 
 
 def start_worker(own: Callable[[int], None] | None, number: int) -> None:

@@ -7,6 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+from . import permits
+
 #: The keys and indices that lead to a part of a sample.
 Path = tuple[Any, ...]
 #: Stands in a path for any field of a dataclass.
@@ -55,7 +57,9 @@ def _with(value: Any, changes: dict[Any, Any]) -> Any:
     if issubclass(kind, tuple):
         items = [changes.get(index, item) for index, item in enumerate(value)]
         return tuple.__new__(kind, items)
-    twin = copy.copy(value)
+    ledger = permits.fetch.ledger
+    # Other code may have a dict that a tail has stored into, and must see all that happens to it.
+    twin = value if ledger and id(value) in ledger.stored else copy.copy(value)
     for key, new in changes.items():
         if is_collated_by_parts(value):
             twin[key] = new

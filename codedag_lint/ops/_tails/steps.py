@@ -34,19 +34,20 @@ KINDS = {
     **_table(
         Kind.VALUES,
         method="astype clip copy round float double half long int byte bool to type contiguous "
-        "clone numpy add sub mul div clamp add_ sub_ mul_ div_ clamp_",
-        numpy="array asarray ascontiguousarray copy float32 float64 clip add subtract multiply "
-        "divide true_divide minimum maximum rint round",
-        torch="from_numpy as_tensor tensor FloatTensor Tensor clamp clip",
+        "clone numpy add sub mul div clamp add_ sub_ mul_ div_ clamp_ clamp_min clamp_max "
+        "detach cpu",
+        numpy="array asarray ascontiguousarray copy float16 float32 float64 clip add subtract "
+        "multiply divide true_divide minimum maximum rint round",
+        torch="from_numpy as_tensor tensor FloatTensor Tensor clamp clip add sub mul div",
         cv2="LUT",
         torchvision="normalize convert_image_dtype to_dtype Normalize ConvertImageDtype ToDtype "
         "ToPureTensor",
     ),
     **_table(
         Kind.LAYOUT,
-        method="transpose swapaxes permute flip unsqueeze __getitem__",
-        numpy="transpose swapaxes moveaxis flip fliplr flipud rot90 expand_dims",
-        torch="flip permute rot90",
+        method="transpose swapaxes permute movedim moveaxis flip unsqueeze repeat __getitem__",
+        numpy="transpose swapaxes moveaxis rollaxis flip fliplr flipud rot90 expand_dims repeat",
+        torch="flip permute rot90 transpose movedim moveaxis unsqueeze",
         cv2="flip rotate cvtColor",
         torchvision="hflip vflip horizontal_flip vertical_flip",
     ),
