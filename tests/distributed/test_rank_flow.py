@@ -426,6 +426,24 @@ def test_a_finding_names_the_guard_the_ranks_and_the_path(lint):
     ]
 
 
+@pytest.mark.parametrize(
+    ("launcher", "mark"),
+    [
+        ("import comm\ncomm.NODE = dist.new_group(peers)", ""),
+        ("def start(group):\n    import comm as shared\n    shared.NODE = group", ""),
+        ("import comm\nother.NODE = dist.new_group(peers)", "  # CDL219"),
+    ],
+    ids=["by name", "by an alias", "another object's"],
+)
+def test_a_placeholder_that_another_file_fills(lint, launcher, mark):
+    comm = (
+        "import torch.distributed as dist\nNODE = None\n"
+        "def index(): return dist.get_rank() if NODE is None else dist.get_rank(NODE)"
+    )
+    text = f"{HEAD}import comm\ntorch.cuda.set_device(comm.index()){mark}"
+    check(lint, text, **{"comm.py": comm, "launch.py": HEAD + launcher})
+
+
 def test_wrappers_from_the_config(lint):
     config = '[tool.codedag-lint.distributed]\n"ext.share" = "collective"\next.leads = "main"'
     text = "import ext\nif ext.leads():\n    ext.share(1)"

@@ -65,8 +65,31 @@ def _bound(key: tuple[Binding, Evaluate], scope: Scope) -> Value:
     for index in binding.indices:
         value = UNKNOWN if index is None else operators.indexed(value, constant(index))
     value = value.without_data()._replace(shape=None)
+    if scope is scope.module.scope and isinstance(binding.value, ast.Constant):
+        outer = [evaluate(*store) for store in _stores_by_importers(binding)]
+        if outer:
+            return _settled(joined([value, *outer]).without_data()._replace(shape=None))
     is_final = len(scope.owner(binding.name).all_bindings(binding.name)) == 1
     return value if is_final and not (value.by_rank and value.fields) else _settled(value)
+
+
+def _stores_by_importers(binding: Binding) -> list[tuple[ast.expr, Scope]]:
+    """What other files put in a placeholder, as in `comm.LOCAL_GROUP = group`."""
+    found = []
+    if getattr(binding.value, "value", None) in (None, False, True, -1):
+        for other in modules_mentioning(binding.scope.module, binding.name):
+            for (owner, name), stores in _attribute_stores(other.scope).items():
+                if name == binding.name and _names_module(owner, other.scope, binding.scope):
+                    found += stores
+    return found[:_MAX_SOURCES]
+
+
+def _names_module(name: str, user: Scope, module_scope: Scope) -> bool:
+    path = module_scope.module.path
+    if name == (path.parent.name if path.stem == "__init__" else path.stem):
+        return True
+    imports = (each for scope in user.module.scopes for each in scope.bindings.get(name, ()))
+    return any(names.Package(path) in names.binding_meanings(each) for each in imports)
 
 
 def _settled(value: Value) -> Value:
