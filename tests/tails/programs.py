@@ -241,6 +241,66 @@ class Data(Base):
                     frame[:] = photo(index, frame.shape)
                     yield dict(frame=frame[4:, 2:].astype(np.float32) / 255, index=index)
     """,
+    "a dict that is changed in place, key by key": """
+        def scale(sample, keys=("left", "right")):
+            for key in keys:
+                sample[key] = sample[key].astype(np.float32)
+            sample["left"] /= 255
+            sample["left"] -= MEAN
+            return sample
+
+        class Data(Base):
+            def __getitem__(self, index):
+                return scale({"left": photo(index), "right": photo(index + 1)})
+    """,
+    "a Sequential": """
+        class Data(Base):
+            steps = torch.nn.Sequential(
+                T.RandomCrop((110, 102)), T.ConvertImageDtype(torch.float), T.Normalize(MEAN, STD)
+            )
+
+            def __getitem__(self, index):
+                return self.steps(torch.from_numpy(photo(index)).permute(2, 0, 1))
+    """,
+    "v2 with an image and its target": """
+        from torchvision import tv_tensors
+
+        class Own(Base):
+            def __getitem__(self, index):
+                mask = tv_tensors.Mask(photo(index, (112, 104)))
+                target = {"mask": mask, "label": torch.tensor([index])}
+                image, target = self.transform(Image.fromarray(photo(index)), target)
+                return image, target
+
+        def Data():
+            types = {tv_tensors.Image: torch.float32, tv_tensors.Mask: torch.int64, "others": None}
+            return Own(v2.Compose([
+                v2.ToImage(), v2.RandomHorizontalFlip(), v2.ToDtype(types, scale=True),
+                v2.Normalize([0.5] * 3, [0.2] * 3, inplace=True), v2.ToPureTensor(),
+            ]))
+    """,
+    "subclasses of torchvision's datasets": """
+        class Numbered(datasets.FakeData):
+            def __getitem__(self, index):
+                image, _ = super().__getitem__(index)
+                return image, index
+
+        class Own(datasets.FakeData):
+            def __getitem__(self, index):
+                return self.transform(photo(index)), index
+
+        def Data():
+            size, steps = (3, 112, 104), T.Compose([T.ToTensor()])
+            return ConcatDataset([Numbered(5, size, transform=steps), Own(5, transform=steps)])
+    """,
+    "a generator expression": """
+        class Data(IterableDataset):
+            def load(self, index):
+                return torch.from_numpy(photo(index)).float() / 255
+
+            def __iter__(self):
+                return ((self.load(index), index) for index in range(10))
+    """,
     "an iterator": """
         class Data(IterableDataset):
             def __iter__(self):

@@ -23,6 +23,7 @@ def shortened(name):
 def saved_by(path, workers, monkeypatch):
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
+    monkeypatch.setitem(sys.modules, path.stem, module)
     spec.loader.exec_module(module)
     monkeypatch.setattr(sys, "argv", [path.name, "out.npz", str(workers)])
     module.main()
@@ -43,6 +44,17 @@ def test_with_and_without_forked_workers(name, tree, cli, monkeypatch):
             patch.setattr(DataLoader, "__init__", forking)
             assert_same(saved_by(path, 2, monkeypatch), expected)
     assert counted().keys() == {"finished on the host", "device"}
+
+
+def test_two_spawned_workers_with_the_devices_code(tree, cli, monkeypatch):
+    root = tree({"pyproject.toml": "", "spawning.py": shortened("normalise_loader")})
+    expected = saved_by(root / "spawning.py", 0, monkeypatch)
+    cli("--fix", "--no-cache")
+    monkeypatch.syspath_prepend(root)
+    monkeypatch.setenv("CODEDAG_DEVICE", "cpu")
+    spawning = partialmethod(DataLoader.__init__, multiprocessing_context="spawn")
+    monkeypatch.setattr(DataLoader, "__init__", spawning)
+    assert_same(saved_by(root / "spawning.py", 2, monkeypatch), expected)
 
 
 def test_a_spawned_worker_with_a_copy_of_ops(tree, cli, monkeypatch, run_script):

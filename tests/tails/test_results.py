@@ -56,6 +56,27 @@ def test_workers_that_persist(device, versions, monkeypatch):
     assert_same([batches(ours) for _ in range(2)], expected)
 
 
+def test_only_a_generator_that_is_delegated_to_defers(versions):
+    original, fixed = versions(
+        textwrap.dedent("""
+        class Data(IterableDataset):
+            def shard(self):
+                for index in range(4):
+                    yield photo(index).astype(np.float32) / 255
+
+            def __iter__(self):
+                yield from self.shard()
+                yield from filter(lambda image: isinstance(image, np.ndarray), self.shard())
+                for image in self.shard():
+                    assert isinstance(image, np.ndarray)
+                    yield image
+        """)
+        + LOADER
+    )
+    assert_same(batches(fixed.loader()), batches(original.loader()))
+    assert counted() == {"finished on the host": 1, "nothing deferred": 2}
+
+
 def test_shapes_that_differ_and_a_collate_of_the_users(versions):
     original, fixed = versions("""
         @dataclass(frozen=True)

@@ -17,9 +17,9 @@ import torchvision
 from torch.utils import data
 
 from codedag_lint import ops
-from codedag_lint.analysis.tails import datasets
+from codedag_lint.analysis.tails import pipelines
 from codedag_lint.analysis.tails import steps as known
-from codedag_lint.ops._tails import images, reading, steps
+from codedag_lint.ops._tails import images, steps, views
 from tests.tails.harness import assert_same, batches, counted
 from tests.tails.programs import LOADER, PLAIN
 
@@ -49,10 +49,10 @@ def test_the_linter_and_the_runtime_know_the_same_steps():
 
 
 def test_torchvisions_datasets_return_what_their_transform_gives():
-    for name in datasets.TRANSFORM_LAST:
+    for name in pipelines.TRANSFORM_LAST:
         owner = getattr(torchvision.datasets, name).__getitem__.__qualname__.partition(".")[0]
-        assert owner in reading.TRANSFORM_LAST
-    for name in reading.TRANSFORM_LAST:
+        assert owner in views.TRANSFORM_LAST
+    for name in views.TRANSFORM_LAST:
         source = inspect.getsource(getattr(torchvision.datasets, name).__getitem__)
         tree = ast.parse(textwrap.dedent(source))
         (call, *_) = (line for line in source.splitlines() if "self.transform(" in line)

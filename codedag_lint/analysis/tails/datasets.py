@@ -2,27 +2,19 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.evaluation import Evaluator
-from codedag_lint.analysis.objects import Arguments, Frame, Instance, Items, Supplied, Values
+from codedag_lint.analysis.objects import Arguments, Frame, Instance, Items, Values
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.tails import evidence
 from codedag_lint.analysis.tails.following import Run
+from codedag_lint.analysis.tails.pipelines import transforming_class
 from codedag_lint.analysis.tails.runs import Runs, is_generator
 from codedag_lint.analysis.tails.steps import Role
 from codedag_lint.analysis.workers import library_arguments
 
-#: The classes of `torchvision.datasets` whose samples are `(transform(image), target)`.
-TRANSFORM_LAST = frozenset({
-    "CIFAR10", "CIFAR100", "CLEVRClassification", "Caltech101", "Caltech256", "CelebA",
-    "Country211", "DTD", "DatasetFolder", "EuroSAT", "FGVCAircraft", "FakeData", "Flickr30k",
-    "Flickr8k", "Flowers102", "Food101", "GTSRB", "INaturalist", "ImageFolder", "ImageNet",
-    "Imagenette", "LFWPeople", "PCAM", "RenderedSST2", "SBU", "STL10", "SUN397", "SVHN",
-    "StanfordCars", "WIDERFace",
-})  # fmt: skip
 _JOINERS = ("Subset", "random_split", "ConcatDataset", "ChainDataset")
 _UNSEEN = Arguments(complete=False)
 
@@ -51,8 +43,9 @@ def fetches(values: Values, evaluator: Evaluator) -> Iterator[Fetch]:
             given, short = library_arguments(dataset, evaluator), library.rpartition(".")[2]
             if library.startswith("torch.utils.data.") and short in _JOINERS:
                 pending += [each for each in _joined(given, evaluator) if each not in pending]
-            elif library.startswith("torchvision.datasets.") and short in TRANSFORM_LAST:
-                yield from _transformed(short, given, runs, evaluator)
+        if frames is None and (transformed := runs.begun_by_library(dataset)):
+            (node, frame), found = transformed
+            yield Fetch(transforming_class(dataset), node, frame.scope, _worthwhile(found))
 
 
 def _joined(given: Arguments, evaluator: Evaluator) -> Values:
@@ -79,29 +72,25 @@ def _entrances(dataset: Instance, evaluator: Evaluator) -> list[Frame] | None:
         for result in frame.scope.results if not is_generator(frame.scope) else ():
             if isinstance(result, ast.Call) and _is_iter(result, frame.scope):
                 result = result.args[0]
-            if isinstance(result, ast.Call):
-                frames += [e for e in evaluator.entered(result, frame) if is_generator(e.scope)]
-            elif evaluator.values(result, frame) == (dataset,):
+            frames += _generators(result, frame, evaluator)
+            if evaluator.values(result, frame) == (dataset,):
                 frames += method("__next__")
+    for frame in frames:
+        for each in frame.scope.nodes(ast.YieldFrom):
+            known = [entered.scope for entered in frames]
+            frames += [e for e in _generators(each.value, frame, evaluator) if e.scope not in known]
     return frames if method("__iter__") else None
+
+
+def _generators(iterator: ast.expr, frame: Frame, evaluator: Evaluator) -> list[Frame]:
+    if isinstance(iterator, ast.GeneratorExp):
+        return [evaluator.frame(frame.scope.children[iterator], outer=frame)]
+    entered = evaluator.entered(iterator, frame) if isinstance(iterator, ast.Call) else []
+    return [each for each in entered if is_generator(each.scope)]
 
 
 def _is_iter(call: ast.Call, scope: Scope) -> bool:
     return len(call.args) == 1 and names.dotted(call.func, scope) == "builtins.iter"
-
-
-def _transformed(name: str, given: Arguments, runs: Runs, evaluator: Evaluator) -> Iterator[Fetch]:
-    """Its position differs from class to class, but `transform` is always the first callable."""
-    candidates: list[Supplied] = given.get(None, "transform") or list(given.positional[1:])
-    for where in candidates:
-        values = evaluator.values(*where)
-        found = [run for value in values for run in runs.begun_by(value, _UNSEEN, where)]
-        if found:
-            placed = [
-                replace(run, exits={(0, *keys) for keys in run.exits}, ending=None) for run in found
-            ]
-            yield Fetch(name, where.node, where.frame.scope, _worthwhile(placed))
-            return
 
 
 def _worthwhile(runs: list[Run]) -> list[Run]:

@@ -138,6 +138,9 @@ class Follower:
             case ast.ListComp(item) | ast.DictComp(_, item) if parent is scope.node:
                 self._run.exits.add((..., *keys))
                 return node is item and not may_alias
+            case ast.GeneratorExp(item) if parent is scope.node:
+                self._run.exits.add(keys)
+                return node is item and not may_alias
             case ast.IfExp(test) if node is not test and not may_alias:
                 return self._next(parent, keys)
             case ast.Compare(_, [ast.Is() | ast.IsNot()], [other]) if is_none(other):
@@ -177,18 +180,29 @@ class Follower:
     def _of_container(self, node: ast.AST, parent: ast.AST, keys: Keys) -> bool:
         outer = self._scope.parents.get(parent)
         match parent:
-            case ast.Subscript(value, index, ast.Load()) if value is node:
-                key = key_of(index)
-                return key is not None and (
-                    keys[0] not in (key, ...) or self._next(parent, keys[1:])
-                )
-            case ast.Subscript(value, index, ast.Store()) if value is node:
-                return key_of(index) is not None and not isinstance(outer, ast.AugAssign)
+            case ast.Subscript(value, _, ast.Load()) if value is node:
+                key = self._label(parent)
+                is_other = key is not ... and keys[0] not in (key, ...)
+                return key is not None and (is_other or self._next(parent, keys[1:]))
+            case ast.Subscript(value, _, ast.Store()) if value is node:
+                key = self._label(parent)
+                is_other = key is not ... and keys[0] not in (key, ...)
+                if key is None or is_other or not isinstance(outer, ast.AugAssign):
+                    return key is not None
+                # The result takes the place of the image, so it needs no proof of its own.
+                step = None if keys[1:] else step_at(outer, self._scope)
+                self._run.absorb(Run([step] if step else []))
+                return step is not None
             case ast.Attribute(_, "update" | "append") if isinstance(outer, ast.Call):
                 return outer.func is parent
             case ast.Compare(_, [ast.In() | ast.NotIn()], [container]):
                 return container is node and isinstance(keys[0], str)
         return False
+
+    def _label(self, item: ast.Subscript) -> object:
+        """`...` for the variable of a loop over the keys of a dict. None if it may be a slice."""
+        is_looped = lending.is_looped_key(item, self._scope)
+        return ... if is_looped else key_of(item.slice)
 
     def _argument(self, call: ast.Call, node: ast.expr, keys: Keys) -> bool:
         scope = self._scope
@@ -247,9 +261,9 @@ class Follower:
         return all(each.value is not None and self._next(each.value, keys) for each in bindings)
 
     def _store_in_lent(self, owner: ast.Name, target: ast.Subscript) -> bool:
-        scope, key = self._scope, key_of(target.slice)
+        scope, key = self._scope, self._label(target)
         statement = scope.parents[target]
-        if not (isinstance(statement, ast.Assign) and isinstance(key, str)):
+        if not (isinstance(statement, ast.Assign) and (key is ... or isinstance(key, str))):
             return False
         if not lending.is_private(owner, scope) or _peek_at_locals(scope):
             return False

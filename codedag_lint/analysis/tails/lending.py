@@ -17,6 +17,7 @@ Slot = int | str
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _HOLDERS = (ast.Tuple, ast.List, ast.Dict, ast.IfExp, ast.BoolOp, ast.keyword)
 _COPIERS = ("copy", "deepcopy", "dict", "OrderedDict")
+_KEY_LISTS = ("keys", "fields", "names")
 
 
 def slots(name: ast.Name, scope: Scope) -> set[Slot]:
@@ -96,6 +97,24 @@ def _has_keys(name: str, scope: Scope) -> bool:
         or (isinstance(each, ast.Call) and names.dotted(each.func, scope) == "builtins.dict")
         for each in made
     )
+
+
+def is_looped_key(item: ast.Subscript, scope: Scope) -> bool:
+    """Whether it is `sample[key]`, for a parameter and in a loop over names."""
+    if not (isinstance(item.value, ast.Name) and isinstance(item.slice, ast.Name)):
+        return False
+    owners, keys = definitions(item.value, scope), definitions(item.slice, scope)
+    is_given = bool(owners) and all(each.how is How.PARAMETER for each in owners)
+    return (
+        is_given and bool(keys) and all(e.how is How.LOOP and _gives_names(e.value) for e in keys)
+    )
+
+
+def _gives_names(iterable: ast.AST | None) -> bool:
+    if isinstance(iterable, ast.Tuple | ast.List):
+        return all(isinstance(key_of(each), str) for each in iterable.elts)
+    named = iterable.func if isinstance(iterable, ast.Call) else iterable
+    return isinstance(named, ast.expr) and trees.last_name(named).lower().endswith(_KEY_LISTS)
 
 
 def reads_after(name: ast.Name, node: ast.expr | ast.stmt, scope: Scope) -> list[ast.Name]:

@@ -8,7 +8,16 @@ from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.guards import guards
 from codedag_lint.analysis.objects import Callee, Instance, Items, Supplied, Value, Values
 from codedag_lint.analysis.tails.steps import Step, transform_step
+from codedag_lint.analysis.workers import library_arguments
 
+#: The classes of `torchvision.datasets` whose samples are `(transform(image), target)`.
+TRANSFORM_LAST = frozenset({
+    "CIFAR10", "CIFAR100", "CLEVRClassification", "Caltech101", "Caltech256", "CelebA",
+    "Country211", "DTD", "DatasetFolder", "EuroSAT", "FGVCAircraft", "FakeData", "Flickr30k",
+    "Flickr8k", "Flowers102", "Food101", "GTSRB", "INaturalist", "ImageFolder", "ImageNet",
+    "Imagenette", "LFWPeople", "PCAM", "RenderedSST2", "SBU", "STL10", "SUN397", "SVHN",
+    "StanfordCars", "WIDERFace",
+})  # fmt: skip
 _HOMES = ("torchvision.transforms.", f"{names.OPS}.torchvision.transforms.")
 
 
@@ -25,9 +34,13 @@ def _library_name(value: Value) -> str:
 
 
 def members(value: Value, evaluator: Evaluator) -> list[Member]:
-    """What a `Compose` or a `Lambda` calls, in order. Empty for any other value."""
+    """What a `Compose`, a `Sequential` or a `Lambda` calls, in order. Empty for any other value."""
     name = _library_name(value)
-    if not (isinstance(value, Instance) and value.arguments and name.startswith(_HOMES)):
+    if not (isinstance(value, Instance) and value.arguments):
+        return []
+    if name == "torch.nn.Sequential":
+        return [Member(e, evaluator.values(*e), False) for e in value.arguments.positional]
+    if not name.startswith(_HOMES):
         return []
     given = value.arguments.everything[:1]
     if name.endswith(".Lambda") and ".v2." not in name:
@@ -38,6 +51,26 @@ def members(value: Value, evaluator: Evaluator) -> list[Member]:
         Member(where, evaluator.values(*where), key is None and _is_conditional(where))
         for key, where in dict.fromkeys(entries)
     ]
+
+
+def takes_several(value: Value) -> bool:
+    """Whether it is v2's `Compose`, which gives a tuple for several inputs."""
+    name = _library_name(value)
+    return name.startswith(_HOMES) and name.endswith(".v2.Compose")
+
+
+def given_transforms(dataset: Instance, evaluator: Evaluator) -> list[Supplied]:
+    """What may be the `transform` of one of torchvision's datasets, whose position differs."""
+    if not any(name.startswith("torchvision.datasets.") for name in dataset.library_names):
+        return []
+    given = library_arguments(dataset, evaluator)
+    return given.get(None, "transform") or list(given.positional[1:])
+
+
+def transforming_class(dataset: Instance) -> str:
+    """The name of its base in `TRANSFORM_LAST`, if it has one."""
+    own = (e for e in dataset.library_names if e.startswith("torchvision.datasets."))
+    return next((n for e in own if (n := e.rpartition(".")[2]) in TRANSFORM_LAST), "")
 
 
 def _is_conditional(where: Supplied) -> bool:

@@ -2,13 +2,22 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import is_method, positional_names
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.guards import guards
-from codedag_lint.analysis.objects import Arguments, Constant, Frame, Supplied, Value
+from codedag_lint.analysis.objects import (
+    UNKNOWN,
+    Arguments,
+    Constant,
+    Frame,
+    Instance,
+    Supplied,
+    Value,
+)
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import evidence, marks, pipelines
@@ -115,10 +124,33 @@ class Runs:
                 for inner in self.begun_in(evaluator.frame(scope.children[node], outer=frame)):
                     yield self._continued(inner, Step(node, scope, "", Role.CALL), frame)
             elif not step and isinstance(node, ast.Call) and self._may_matter(node, frame):
-                given = evaluator.arguments(node, frame)
-                for value in evaluator.values(marks.callee(node, scope), frame):
-                    for inner in self.begun_by(value, given, Supplied(node, frame)):
-                        yield self._continued(inner, _call_step(node, scope, inner.exits), frame)
+                for inner in self._begun_by_call(node, frame):
+                    yield self._continued(inner, _call_step(node, scope, inner.exits), frame)
+
+    def _begun_by_call(self, call: ast.Call, frame: Frame) -> Iterator[Run]:
+        evaluator, callee = self._evaluator, marks.callee(call, frame.scope)
+        given, values = evaluator.arguments(call, frame), evaluator.values(callee, frame)
+        if isinstance(dataset := frame.receiver, Instance) and values == UNKNOWN:
+            match callee:
+                case ast.Attribute(ast.Call(ast.Name("super")), "__getitem__"):
+                    transformed = self.begun_by_library(dataset)
+                    yield from transformed[1] if transformed else ()
+                case ast.Attribute(ast.Name("self"), "transform"):
+                    values = evaluator.all_values(pipelines.given_transforms(dataset, evaluator))
+        for value in values:
+            found = self.begun_by(value, given, Supplied(call, frame))
+            yield from (
+                map(_first, found) if call.args[1:] and pipelines.takes_several(value) else found
+            )
+
+    def begun_by_library(self, dataset: Instance) -> tuple[Supplied, list[Run]] | None:
+        """The transform with which torchvision's own `__getitem__` ends, and its runs."""
+        is_known = pipelines.transforming_class(dataset)
+        for where in pipelines.given_transforms(dataset, self._evaluator) if is_known else ():
+            values = self._evaluator.values(*where)
+            if found := [run for value in values for run in self.begun_by(value, _UNSEEN, where)]:
+                return where, [replace(_first(run), ending=None, borrowed=set()) for run in found]
+        return None
 
     def _continued(self, inner: Run, local: Step, frame: Frame) -> tuple[Step, Run]:
         """A run of a callee or a comprehension, followed on from the step that gives its result."""
@@ -253,6 +285,11 @@ class Runs:
             return Run(obstacle=Obstacle(function.node, function, reason))
         run = Run(accepted={(function, (name, *keys))})
         return self._follower(frame, run).parameter(str(name), keys)
+
+
+def _first(run: Run) -> Run:
+    """With its result as the first item of a tuple."""
+    return replace(run, exits={(0, *keys) for keys in run.exits})
 
 
 def _is_plain_call(value: Value, function: Scope) -> bool:

@@ -105,7 +105,9 @@ def step_at(node: ast.AST, scope: Scope) -> Step | None:
     match node:
         case ast.BinOp(left, op, right) if type(op) in _SYMBOLS:
             return _operator(node, scope, _SYMBOLS[type(op)], [left, right])
-        case ast.AugAssign(ast.Name() as target, op) if type(op) in _SYMBOLS:
+        case ast.AugAssign(ast.Name() | ast.Subscript(ast.Name()) as target, op) if (
+            type(op) in _SYMBOLS
+        ):
             return Step(node, scope, f"{_SYMBOLS[type(op)]}=", Role.OTHER, target)
         case ast.Subscript(image, index, ast.Load()) if _rearranges(index):
             axes = index.elts[:2] if isinstance(index, ast.Tuple) else [index]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
@@ -16,6 +16,7 @@ from .deferred import take
 from .ledger import Ledger
 from .samples import Path
 from .steps import KINDS, WARPS, Step
+from .views import View, transforms_last
 
 _OPS = __name__.rpartition("._tails.")[0]
 _FLAGS = ("keep", "device", "exact", "approximate")
@@ -49,11 +50,11 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if type(function).__module__.startswith(("torchvision.transforms.", f"{_OPS}.torchvision.")):
-        if len(args) == 1 and not kwargs:
-            from .transforms import transform
+    if _is_transform(function):
+        if args and not kwargs:
+            from .transforms import transform, transform_several
 
-            return transform(function, args[0])
+            return transform_several(function, args) if args[1:] else transform(function, args[0])
     elif args and (known := _library_function(function)):
         name, original = known
         plain = kwargs
@@ -68,8 +69,22 @@ def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             if (warped := warp(original, args, plain)) is not None:
                 return warped
     elif entrance := user_function(function):
-        return _enter(entrance[0], (*entrance[1], *args), kwargs)
+        method, receiver = entrance
+        if receiver and len(args) == 1 and transforms_last(method, *receiver):
+            return through_transform(method, receiver[0], args[0])
+        return _enter(method, (*receiver, *args), kwargs)
     return function(*map(samples.finished, args), **samples.finished(kwargs))
+
+
+def _is_transform(function: Any) -> bool:
+    if type(function) is torch.nn.Sequential:
+        return any(map(_is_transform, function))
+    return type(function).__module__.startswith(("torchvision.transforms.", f"{_OPS}.torchvision."))
+
+
+def through_transform(method: FunctionType, dataset: Any, index: Any) -> Any:
+    """A sample of one of torchvision's datasets, whose `transform` may defer."""
+    return method(View(dataset, transform=partial(call, dataset.transform)), index)
 
 
 def _enter(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -29,6 +29,8 @@ class _Fetch(threading.local):
     intact: dict[int, tuple[Any, bool]] | None = None
     #: That of the sample being read.
     ledger: Ledger | None = None
+    #: The generator whose next item reaches the loader through nothing but `yield from`.
+    delegate: FrameType | None = None
 
 
 fetch = _Fetch()
@@ -42,8 +44,16 @@ def enter(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-def _resume(generator: Iterator[Any]) -> Any:
-    return next(generator)
+def _resume(generator: Any) -> Any:
+    """A generator that is yet to be started by `yield from` gives its first item finished."""
+    inner, before = generator, fetch.delegate
+    while type(inner.gi_yieldfrom) is GeneratorType:
+        inner = inner.gi_yieldfrom
+    fetch.delegate = inner.gi_frame
+    try:
+        return next(generator)
+    finally:
+        fetch.delegate = before
 
 
 def advance(iterator: Iterator[Any]) -> Any:
@@ -68,8 +78,9 @@ def covers(frame: FrameType) -> bool:
     while frame.f_code.co_name in ("<listcomp>", "<dictcomp>") and frame.f_back:
         frame = frame.f_back
     caller = frame.f_back
-    return caller is not None and (
-        caller.f_code is enter.__code__ or caller.f_code is _resume.__code__
+    return frame is fetch.delegate or (
+        caller is not None
+        and (caller.f_code is enter.__code__ or caller.f_code is _resume.__code__)
     )
 
 

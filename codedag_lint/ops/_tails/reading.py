@@ -17,28 +17,7 @@ from torch.utils.data import (
 from . import calls, permits
 from .finishing import Finisher
 from .ledger import one_sample
-
-#: The classes of `torchvision.datasets` whose `__getitem__` returns what `transform` gave.
-TRANSFORM_LAST = frozenset({
-    "CIFAR10", "CLEVRClassification", "Caltech101", "Caltech256", "CelebA", "DTD", "DatasetFolder",
-    "FER2013", "FGVCAircraft", "FakeData", "Flickr30k", "Flickr8k", "Flowers102", "Food101",
-    "GTSRB", "INaturalist", "Imagenette", "LFWPairs", "LFWPeople", "MNIST", "Omniglot", "PCAM",
-    "QMNIST", "RenderedSST2", "SBU", "SEMEION", "STL10", "SUN397", "SVHN", "StanfordCars", "USPS",
-    "WIDERFace",
-})  # fmt: skip
-
-
-class _View:
-    """A library's dataset as its own `__getitem__` sees it, with some attributes replaced."""
-
-    def __init__(self, dataset: Any, /, **attributes: Any) -> None:
-        vars(self).update(attributes, _View__dataset=dataset)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dataset, name)
-
-    def __len__(self) -> int:
-        return len(self.__dataset)
+from .views import View, transforms_last
 
 
 class _Indexed:
@@ -55,14 +34,12 @@ def _item(dataset: Any, index: Any) -> Any:
         return dataset[index]
     inherited: Any = method
     if inherited is Subset.__getitem__:
-        return method(_View(dataset, dataset=_deferring(dataset.dataset)), index)
+        return method(View(dataset, dataset=_deferring(dataset.dataset)), index)
     if inherited is ConcatDataset.__getitem__:
         members = _Indexed(lambda number: _deferring(dataset.datasets[number]))
-        return method(_View(dataset, datasets=members), index)
-    if method.__globals__.get("__name__", "").startswith("torchvision.datasets."):
-        transform = getattr(dataset, "transform", None)
-        if method.__qualname__.partition(".")[0] in TRANSFORM_LAST and transform:
-            return method(_View(dataset, transform=partial(calls.call, transform)), index)
+        return method(View(dataset, datasets=members), index)
+    if transforms_last(method, dataset):
+        return calls.through_transform(method, dataset, index)
     return permits.enter(method, dataset, index)
 
 
@@ -105,7 +82,7 @@ class Reader:
                 _Member(each, self._finisher) if isinstance(each, IterableDataset) else each
                 for each in self.dataset.datasets
             ]
-            view: Any = _View(self.dataset, datasets=members)
+            view: Any = View(self.dataset, datasets=members)
             chained: Iterator[Any] = ChainDataset.__iter__(view)
             return chained
         return _Reading(iter(self.dataset), self._finisher)

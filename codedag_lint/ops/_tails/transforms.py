@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torchvision import transforms as v1  # type: ignore[import-untyped]
+from torchvision import tv_tensors
 from torchvision.transforms import v2  # type: ignore[import-untyped]
 
 from .. import _forms
@@ -22,6 +23,8 @@ _FLIPS = {
     v2.RandomVerticalFlip: v2.functional.vertical_flip,
 }
 _OURS = (_compose_v1.Compose, _compose_v2.Compose)
+#: These treat each of several inputs by itself, and draw nothing.
+_SEPARATE = (v2.ToDtype, v2.Normalize, v2.ToPureTensor)
 
 
 def transform(function: Any, image: Any) -> Any:
@@ -45,6 +48,40 @@ def transform(function: Any, image: Any) -> Any:
     return take(flip, image) if torch.rand(1) < function.p else image
 
 
+def transform_several(function: Any, inputs: tuple[Any, ...]) -> Any:
+    """As v2 transforms an image with its mask or its boxes. Only the first input is deferred."""
+    inputs = samples.finished(inputs)
+    is_v2 = type(function) in (v2.Compose, _compose_v2.Compose) and _is_pipeline(function)
+    members = _members(function) if is_v2 else []
+    cut = len(members)
+    while cut and type(members[cut - 1]) in _SEPARATE and _is_intact(members[cut - 1]):
+        cut -= 1
+    if cut == len(members):
+        return function(*inputs)
+    outputs = _head(function, members[:cut])(*inputs) if cut else inputs
+    for member in members[cut:]:
+        image, *others = outputs
+        image = begin(image) if others and type(image) is tv_tensors.Image else image
+        if type(image) is Deferred and type(image._levels) is tv_tensors.Image:
+            # What becomes of the others depends on there being an image among the inputs.
+            outputs = transform(member, image), *member(image._levels.clone(), *others)[1:]
+        else:
+            outputs = member(samples.finished(image), *others)
+    return outputs
+
+
+def _members(pipeline: Any) -> list[Any]:
+    return list(pipeline if type(pipeline) is torch.nn.Sequential else pipeline.transforms)
+
+
+def _head(pipeline: Any, members: list[Any]) -> Any:
+    if type(pipeline) is torch.nn.Sequential:
+        return v1.Compose(members)
+    head = object.__new__(type(pipeline))
+    vars(head).update(vars(pipeline), transforms=members)
+    return head
+
+
 def _whole(function: Any, image: Any) -> Any:
     return function(samples.finished(image))
 
@@ -61,7 +98,8 @@ def _is_intact(function: Any) -> bool:
 def _is_pipeline(function: Any) -> bool:
     if type(function) in _OURS:
         return not has_hooks(function) and "forward" not in vars(function)
-    return type(function) in (v1.Compose, v2.Compose) and _is_intact(function)
+    kinds = v1.Compose, v2.Compose, torch.nn.Sequential
+    return type(function) in kinds and _is_intact(function)
 
 
 def _is_lambda(function: Any) -> bool:
@@ -76,7 +114,7 @@ def _is_step(function: Any) -> bool:
 
 def _takes_deferred(function: Any) -> bool:
     if _is_pipeline(function):
-        return all(map(_takes_deferred, function.transforms))
+        return all(map(_takes_deferred, _members(function)))
     if _is_step(function):
         return True
     entrance = calls.user_function(function.lambd if _is_lambda(function) else function)
@@ -90,7 +128,7 @@ def _may_begin(function: Any) -> bool:
 
 def _pipeline(pipeline: Any, image: Any) -> Any:
     """Defers from the last transform that needs a real image, which may itself begin the tail."""
-    members = list(pipeline.transforms)
+    members = _members(pipeline)
     cut = len(members)
     while cut and _takes_deferred(members[cut - 1]):
         cut -= 1
@@ -98,9 +136,7 @@ def _pipeline(pipeline: Any, image: Any) -> Any:
         cut -= 1
     start, end = _jitter_span(members, cut) if permits.fetch.takes_mixes else (cut, cut)
     if start:
-        head = object.__new__(type(pipeline))
-        vars(head).update(vars(pipeline), transforms=members[:start])
-        image = _whole(head, image)
+        image = _whole(_head(pipeline, members[:start]), image)
     if start < end and _forms.is_pillow(image) and image.mode == "RGB":
         image, start = _jittered(image, members[start:end], members[end]), end + 1
     for member in members[start:]:
