@@ -137,7 +137,7 @@ class Evaluator(Containers):
     def _name(self, node: ast.Name, frame: Frame) -> Values:
         symbols = names.meanings(node, frame.scope)
         if len(symbols) > 1 and frame.scope.owner(node.id) is frame.scope:
-            reaching = definitions(node, frame.scope)
+            reaching = set(definitions(node, frame.scope))
             symbols = tuple(s for s in symbols if not isinstance(s, Binding) or s in reaching)
         return union([self._symbol(symbol, frame) for symbol in symbols])
 
