@@ -247,6 +247,7 @@ class Data(Base):
                 sample[key] = sample[key].astype(np.float32)
             sample["left"] /= 255
             sample["left"] -= MEAN
+            sample["third"] = sample.pop("right") * 2
             return sample
 
         class Data(Base):

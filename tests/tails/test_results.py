@@ -100,6 +100,23 @@ def test_shapes_that_differ_and_a_collate_of_the_users(versions):
     assert counted() == {"finished on the host": 3}
 
 
+def test_views_of_one_image_stay_views_for_a_collate_of_the_users(versions):
+    original, fixed = versions("""
+        class Data(Base):
+            def __getitem__(self, index):
+                image = torch.from_numpy(photo(index)).float() / 255
+                return image, image.permute(2, 0, 1), image * 2
+
+        def collate(samples):
+            samples[1][0].zero_()
+            return samples
+
+        def loader():
+            return DataLoader(Data(), batch_size=4, collate_fn=collate)
+    """)
+    assert_same(batches(fixed.loader()), batches(original.loader()))
+
+
 def test_shapes_that_the_default_collate_refuses(versions):
     _, fixed = versions(
         PLAIN.replace("photo(index)", "photo(index, (110 + index, 120, 3))") + LOADER

@@ -62,6 +62,8 @@ def test_no_tail(body, lint):
         ("sample = self.samples[index]\nsample['image'] = image", "side effect"),
         ("image = image[image > 0]", "shape depends on its values"),
         ("image = image - image.mean()", "needs all of its values"),
+        ("image += np.random.normal(0, 0.1, size=image.shape)", "noise for each pixel"),
+        ("noise = np.random.randn(*image.shape)\nimage = image + noise / 9", "noise"),
         ("image = image[:index]", "is cropped"),
         ("image[:9] = 0", "is changed in part"),
         ("image = cv2.GaussianBlur(image, (3, 3), 0)", "`cv2.GaussianBlur`"),

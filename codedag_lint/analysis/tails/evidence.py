@@ -7,7 +7,7 @@ from codedag_lint.analysis import trees
 from codedag_lint.analysis.arrays.elements import FLOAT, element
 from codedag_lint.analysis.arrays.kinds import kind
 from codedag_lint.analysis.flow import flow
-from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.scopes import How, Scope
 from codedag_lint.analysis.spots import Spot
 from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.following import Run
@@ -15,6 +15,7 @@ from codedag_lint.analysis.tails.steps import Role, Step, step_at
 
 _SCALES = frozenset({255, 127.5})
 _OF_IMAGES = ("to_tensor", "ToTensor", "convert_image_dtype", "ConvertImageDtype", "ToDtype")
+_NOISES = ("rand", "randn", "random", "normal", "standard_normal", "uniform", "randint", "binomial")
 _NARROWS = re.compile(r"uint8|\.byte\(|fromarray|[tT]o_?(pil|PIL)|imencode")
 
 
@@ -53,6 +54,28 @@ def _divisors(step: Step) -> list[float]:
         return []
     constants = (n.value for each in others for n in ast.walk(each) if isinstance(n, ast.Constant))
     return [each for each in constants if isinstance(each, int | float)]
+
+
+def adds_noise(step: Step) -> bool:
+    """Whether its other operand is visibly drawn for each pixel."""
+    if not isinstance(step.node, ast.BinOp | ast.AugAssign):
+        return False
+    others: list[ast.AST] = [each for each in trees.children(step.node) if each is not step.image]
+    reads = [n for each in others for n in ast.walk(each) if isinstance(n, ast.Name)]
+    bindings = (each for read in reads for each in flow(step.scope).definitions(read))
+    others += [each.value for each in bindings if each.how is How.ASSIGNMENT and each.value]
+    calls = (n for each in others for n in ast.walk(each) if isinstance(n, ast.Call))
+    return any(
+        trees.last_name(call.func) in _NOISES and _is_shape(argument)
+        for call in calls
+        for argument in (*call.args, *(each.value for each in call.keywords))
+    )
+
+
+def _is_shape(node: ast.expr) -> bool:
+    node = node.value if isinstance(node, ast.Starred) else node
+    is_size = isinstance(node, ast.Call) and trees.last_name(node.func) == "size" and not node.args
+    return is_size or (isinstance(node, ast.Attribute) and node.attr == "shape")
 
 
 def _takes_image(step: Step | None) -> bool:

@@ -195,6 +195,10 @@ class Follower:
                 return step is not None
             case ast.Attribute(_, "update" | "append") if isinstance(outer, ast.Call):
                 return outer.func is parent
+            case ast.Attribute(_, "get" | "pop") if isinstance(outer, ast.Call) and outer.args:
+                key = key_of(outer.args[0])
+                is_named = outer.func is parent and isinstance(key, str)
+                return is_named and (keys[0] not in (key, ...) or self._next(outer, keys[1:]))
             case ast.Compare(_, [ast.In() | ast.NotIn()], [container]):
                 return container is node and isinstance(keys[0], str)
         return False

@@ -88,6 +88,10 @@ class Runs:
                 continue
             if run.obstacle is None and run.exits and (reason := why_unmarkable(scope)):
                 run.obstacle = Obstacle(scope.node, scope, reason)
+            if run.obstacle is None and (
+                noisy := next(filter(evidence.adds_noise, run.steps), None)
+            ):
+                run.obstacle = Obstacle(noisy.node, noisy.scope, "gets noise for each pixel")
             if run.obstacle is None and run.exits:
                 runs.append(run)
                 covered |= evidence.wide_after(run) if evidence.starts_wide(run) else set()

@@ -18,7 +18,7 @@ from .. import _reasons, _selfcheck, _stats
 from . import columns, probes, samples
 from .columns import Packed
 from .deferred import Deferred
-from .images import Image
+from .images import Image, views_of_each_other
 from .memory import Pool
 from .samples import Path
 
@@ -150,12 +150,15 @@ class Finisher:
         """Whole columns by their paths, and other images by their identity."""
         whole: dict[Path, Any] = {}
         single: dict[int, Any] = {}
+        aliased = views_of_each_other(part for parts in found.values() for part in parts)
         for path, parts in found.items():
             images = [image for part in parts if (image := Image.of(part))]
             is_column = len(images) == count and samples.FIELD not in path
             if is_column and self._collates_by_default() and columns.can_stack(images):
                 whole[path] = self._column(images, path)
                 continue
+            # A `collate_fn` may write to one, and the other must then change too.
+            images = [image for image in images if id(image.deferred) not in aliased]
             results = [image.alone() for image in images]
             for index in self._to_check(images):
                 _require_same(results[index], images[index].reference())

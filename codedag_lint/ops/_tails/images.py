@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -86,3 +89,17 @@ class Image(NamedTuple):
         sizes = zip((probes.ROWS, probes.COLUMNS), self.planes.shape[1:], strict=True)
         spanned = [(probed, real) for probed, real in sizes if stride % probed == 0]
         return stride // math.prod(p for p, _ in spanned) * math.prod(r for _, r in spanned)
+
+
+def views_of_each_other(parts: Iterable[Deferred]) -> set[int]:
+    """The identities of those that would share memory with another."""
+    by_tape: defaultdict[int, dict[int, Deferred]] = defaultdict(dict)
+    for part in parts:
+        by_tape[id(part._tape)][id(part)] = part
+    return {
+        id(part)
+        for kin in by_tape.values()
+        for one, other in combinations(kin.values(), 2)
+        if np.may_share_memory(probes.as_array(one._levels), probes.as_array(other._levels))
+        for part in (one, other)
+    }
