@@ -1,5 +1,7 @@
 """NumPy's kernels on the values and calls that random samples seldom reach."""
 
+import operator
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -26,6 +28,27 @@ def test_the_magnitude_of_a_spectrum_is_exact(dtype):
     spectrum = np.r_[parts[0] + 1j * parts[1], 0, 1 + 1j].astype(dtype)
     assert_same(ops.numpy.abs(spectrum), np.abs(spectrum))
     assert counts("numpy.abs")[1].keys() <= {"unsupported library build"}
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("numbers", [[1, 2, 3], (0.485, 2, np.float64(0.4)), [np.float32(0.1)]])
+@pytest.mark.parametrize(
+    "source", ["operator.sub", "operator.mul", "operator.truediv", "numpy.maximum"]
+)
+def test_a_list_of_numbers_is_an_operand(source, numbers, dtype, kernels_only):
+    function, original = functions(source)
+    image = RAMP.astype(dtype).T.copy().T
+    assert_same(function(image, numbers), original(image, numbers))
+    assert_same(function(numbers, image), original(numbers, image))
+
+
+def test_a_list_of_numbers_in_place():
+    image, expected = ops.operator.add(RAMP, 0, keep=True), RAMP.copy()
+    expected /= [0.229, 0.224, 0.225]
+    assert_same(to_host(ops.operator.itruediv(image, [0.229, 0.224, 0.225])), expected)
+    assert counts("operator.itruediv") == (1, {})
+    assert_same(ops.operator.iadd([7], RAMP[0]), operator.iadd([7], RAMP[0]))
+    assert ops.operator.mul([7], 2) == [7, 7]
 
 
 DECLINED = {

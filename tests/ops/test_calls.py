@@ -160,7 +160,7 @@ def test_only_plain_arrays_reach_a_kernel(photo):
     assert ops.operator.truediv(1, 4) == 0.25
     assert ops.ndarray.transpose(Image.fromarray(photo), Image.ROTATE_90).size == (48, 64)
     assert ops.operator.add(photo, np.ma.masked_less(photo, 9)).mask.any()
-    assert ops.operator.sub(photo, [1, 2, 3]).dtype == np.int64
+    assert ops.operator.sub(photo, [[1, 2, 3]]).dtype == np.int64
     assert type(ops.cv2.flip(cv2.UMat(photo), 1, keep=True)) is cv2.UMat
     assert_same(outcome(ops.cv2.resize, None, (2, 2)), outcome(cv2.resize, None, (2, 2)))
     for source in ("operator.mul", "operator.add", "operator.sub", "cv2.flip", "cv2.resize"):

@@ -10,7 +10,16 @@ from ... import _reasons
 from ..._array import Alias, Array
 from ..._reasons import require
 from ..values import require_finite
-from .elementwise import TorchFunction, as_tensor, binary, check_operands, compute, infix, unary
+from .elementwise import (
+    TorchFunction,
+    as_tensor,
+    binary,
+    check_operands,
+    compute,
+    infix,
+    spelled_out,
+    unary,
+)
 from .promotion import cast, like, miniature, rehearse, require_quiet_underflow
 
 #: A higher power of ten is not a float64.
@@ -23,6 +32,7 @@ def _in_place(ufunc: np.ufunc, function: TorchFunction) -> Callable[..., Alias]:
     def kernel(a: Any, b: Any, /) -> Alias:
         require(type(a) is Array, _reasons.NOT_AN_ARRAY)
         require(a.host is None and a.form is None, _reasons.HOST_ALIAS)
+        a, b = spelled_out(a, b)
         check_operands(a, b)
         rehearse(ufunc, a, b, out=a)
         result = compute(ufunc, function, a, b)

@@ -23,6 +23,24 @@ Method = Callable[..., Array]
 _LARGEST_SCALAR = 1 << 53
 
 
+def spelled_out(*operands: Any) -> list[Any]:
+    """With an array for each flat list or tuple of numbers, as in `image - [1, 2, 3]`."""
+    device = next((operand.device for operand in operands if type(operand) is Array), None)
+    converted = []
+    for operand in operands:
+        if device and type(operand) in (list, tuple) and operand and all(map(_is_real, operand)):
+            operand = Array.on_host(np.asarray(operand))
+            operand.device = device
+        converted.append(operand)
+    return converted
+
+
+def _is_real(item: Any) -> bool:
+    if type(item) is int:
+        return abs(item) <= _LARGEST_SCALAR
+    return type(item) in (float, np.float32, np.float64)
+
+
 def check_operands(*operands: Any) -> torch.device:
     """Decline all but arrays that broadcast together and real scalars. Gives their device."""
     arrays = [operand for operand in operands if type(operand) is Array]
@@ -90,7 +108,7 @@ def unary(ufunc: np.ufunc, function: TorchFunction, method: Method = compute) ->
 def binary(ufunc: np.ufunc, function: TorchFunction, method: Method = compute) -> Method:
     def kernel(x1: Any, x2: Any, /, out: None = None, **options: Any) -> Array:
         check_keywords(options)
-        return method(ufunc, function, x1, x2, **options)
+        return method(ufunc, function, *spelled_out(x1, x2), **options)
 
     return kernel
 
@@ -99,6 +117,6 @@ def infix(
     original: Callable[..., Any], function: TorchFunction, method: Method = compute
 ) -> Method:
     def kernel(a: Any, b: Any, /) -> Array:
-        return method(original, function, a, b)
+        return method(original, function, *spelled_out(a, b))
 
     return kernel
