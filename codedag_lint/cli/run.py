@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from codedag_lint.catalog.errors import PlanError
+from codedag_lint.catalog.extras import how_to_install
 from codedag_lint.catalog.plan import read_plan
 from codedag_lint.cli._rounded import is_rounded
 from codedag_lint.cli.files import resolver_for
@@ -19,11 +20,17 @@ from codedag_lint.migration.launching import launch
 from codedag_lint.migration.registry import DefaultStrategyRegistry
 from codedag_lint.migration.resolving import Resolved, Resolver
 from codedag_lint.migration.tally import BATCHES
+from codedag_lint.ops import _reasons
 from codedag_lint.reporting.terminal import printable
 from codedag_lint.tracing.scripts import Script
 
 _DEFAULT_DEVICE = "cuda:0"
 _MAX_NAMED = 8
+_MISSING = {
+    _reasons.NO_TORCH: "torch",
+    _reasons.NO_KORNIA: "kornia",
+    _reasons.NO_TORCHAUDIO: "torchaudio",
+}
 
 
 def resolved_plan(args: argparse.Namespace, script: Script) -> Resolved:
@@ -58,6 +65,8 @@ def _report(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
         ways = {"finished on the device": row["device"], **row["reasons"]}
         how = ", ".join(f"{way} ({batches})" for way, batches in ways.items() if batches)
         yield f"codedag-lint: batches with a deferred tail: {how}."
+        if ways.get(_reasons.NOT_DEFERRED):
+            yield "Nothing is deferred for images that are not uint8, or are too small to gain."
     elif resolved.transforms:
         yield "codedag-lint: no tail was left to a batch."
     for source, reason in resolved.skipped.items():
@@ -80,6 +89,9 @@ def _calls(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
             (str.ljust, str.ljust, str.rjust, str.rjust, str.ljust), cells, widths, strict=True
         )
         yield "  ".join(align(cell, width) for align, cell, width in aligns).rstrip()
+    for reason, library in _MISSING.items():
+        if any(reason in row["reasons"] for row in counts.values()):
+            yield f"Those kernels need `{library}`. {how_to_install(library)}"
     if idle := sorted(devices.keys() - counts.keys()):
         more = f" and {len(idle) - _MAX_NAMED} more" if len(idle) > _MAX_NAMED else ""
         yield f"No call from your code matched: {', '.join(idle[:_MAX_NAMED])}{more}."

@@ -47,3 +47,6 @@ def test_it_lints_and_fixes_and_names_the_extra_for_the_rest(installed, tree, re
         done = run(command, *mode)
         assert done.returncode == 2
         assert done.stderr.endswith('`pip install "codedag-lint[runtime]"`.\n')
+    tree({"plan.json": '{"context_device_map": {"cv2.resize": "cpu"}}'})
+    done = run(command, "--run", "a.py", "--plan", "plan.json")
+    assert done.stderr.endswith('`pip install "codedag-lint[vision]"`.\n')

@@ -142,6 +142,21 @@ def test_a_float_result_that_is_rounded_gets_only_an_exact_kernel(tree, run_unde
     assert (counts["device"], counts["reasons"]) == (1, {"not exact": 2})
 
 
+def test_the_report_says_how_to_install_torch(tree, run_under):
+    program = "import sys, numpy as np\nsys.modules['torch'] = None\nnp.sqrt(np.ones(3))"
+    tree({"main.py": program})
+    done = run_under({"numpy.sqrt": "cpu"})
+    assert done.returncode == 0
+    assert done.stderr.endswith('need `torch`. Run `pip install "codedag-lint[runtime]"`.\n')
+
+
+def test_the_report_says_why_nothing_was_deferred(tree, cli, monkeypatch):
+    counts = {"tail.DataLoader": {"device": 0, "original": 4, "reasons": {"nothing deferred": 4}}}
+    monkeypatch.setattr("codedag_lint.cli.run.launch", lambda *_: (0, counts))
+    tree({"main.py": "", "plan.json": '{"context_device_map": {}}'})
+    assert "too small to gain" in cli("--run", "main.py", "--plan", "plan.json").err
+
+
 def everything_on(device):
     libraries = ("cv2.", "numpy.", "librosa.", "scipy.")
     return {name: device for name in operations() if name.startswith(libraries)}
