@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _devices, _kept, _parity, _reasons, _selfcheck
+from . import _devices, _kept, _parity, _reasons, _selfcheck, _threads
 from ._array import Alias, Array, is_plain_array
 from ._call import Call, load_images, map_arrays
 from ._reasons import Declined, require
@@ -47,9 +48,14 @@ def _run(call: Call, options: Options) -> Any:
         require("mask" not in spec.inputs or call.argument("mask") is None)
         _check_destination(spec, destination, arrays)
     schedule = admit(call, options)
-    result = run_kernel(call)
-    verify(schedule, [call], [result])
+    is_small = sum(array.size for array in arrays) < _threads.MANY_ELEMENTS
+    with _threads.one_thread() if is_small and arrays[0].device.type == "cpu" else nullcontext():
+        result = run_kernel(call)
+        verify(schedule, [call], [result])
+        return _delivered(result, first, destination, options)
 
+
+def _delivered(result: Any, first: Any, destination: Any, options: Options) -> Any:
     aliases = aliases_in(result)
     if aliases:
         followed = [_kept.follow(first, alias, on_device=options.keep) for alias in aliases]
