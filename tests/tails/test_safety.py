@@ -3,9 +3,11 @@
 import ast
 import copy
 import dataclasses
+import importlib
 import inspect
 import pickle
 import re
+import shutil
 import textwrap
 import traceback
 
@@ -233,3 +235,21 @@ def test_a_mismatch_warns_once_and_keeps_the_original(plain, monkeypatch):
 def test_to_device_takes_a_list():
     with pytest.raises(TypeError, match=r"such as \['image'\]"):
         ops.tail.DataLoader([1], to_device="image")
+
+
+def test_a_function_marked_by_another_copy_of_ops_gets_real_images(tmp_path, monkeypatch):
+    shutil.copytree(ops.__path__[0], tmp_path / "second_ops")
+    monkeypatch.syspath_prepend(tmp_path)
+    other = importlib.import_module("second_ops.tail")
+
+    @other.accepts("image")
+    def to_tensor(image):
+        return other.step(torch.from_numpy)(image)
+
+    class Mixed(Marked):
+        def __getitem__(self, index):
+            image = np.random.default_rng(index).integers(0, 256, (112, 104, 3), np.uint8)
+            return ops.tail.step(to_tensor)(ops.tail.defer(image).astype(np.float32))
+
+    loaders = [make(Mixed(None), 2) for make in (ops.tail.DataLoader, data.DataLoader)]
+    assert_same(*map(batches, loaders))

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .ledger import Ledger
 
-#: The attribute in which `accepts` notes a function's parameters.
-ACCEPTS = "__codedag_accepts__"
+#: The attribute in which `accepts` notes a function's parameters. A program may load two copies of
+#: this package, and one's marks do not know the other's stand-ins.
+ACCEPTS = f"__accepts_{__package__}__"
 
 
 class _Fetch(threading.local):
