@@ -2,13 +2,12 @@
 
     python benchmarks/tracing.py
 
-The figures are medians of ratios of CPU times, each against a plain run just before. The exit code
-is 1 if a limit is passed. viztracer is left out if it is not installed.
+The ways take turns, and a figure is the least CPU time of one over that of a plain run. The exit
+code is 1 if a limit is passed. viztracer is left out if it is not installed.
 """
 
 import importlib.util
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,7 +24,7 @@ from codedag_lint.catalog.operations import all_operations
 from codedag_lint.tracing.running import trace_script
 from codedag_lint.tracing.scripts import Script
 
-ROUNDS, SIZE = 3, 300
+ROUNDS, SIZE = 7, 300
 #: The limit for each program. No limit is promised for arrays of a few kilobytes.
 LIMITS = {"photos": 1.3, "thumbnails": None, "arithmetic": 2.0, "calls": 2.0, "recursion": 2.0}
 MEMORY_LIMIT = 1.5
@@ -57,16 +56,17 @@ def in_block(name: str, size: int) -> None:
 
 
 def ratios(name: str, peers: dict[str, list[str]]) -> dict[str, float]:
-    runs = {"--runtime": as_script} | {peer: partial(under_python, e) for peer, e in peers.items()}
-    found: dict[str, list[float]] = {"with block": []} | {way: [] for way in runs}
-    for round_ in range(ROUNDS):
-        plain = seconds_of(partial(getattr(traced, name), SIZE))
-        found["with block"].append(seconds_of(partial(in_block, name, SIZE)) / plain)
-        plain = under_python([], name, str(SIZE))
-        for way, run in runs.items():
-            if way not in peers or not round_:
-                found[way].append(run(name, str(SIZE)) / plain)
-    return {way: statistics.median(each) for way, each in found.items()}
+    arguments = name, str(SIZE)
+    runs: dict[str, Callable[[], float]] = {
+        "plain block": partial(seconds_of, partial(getattr(traced, name), SIZE)),
+        "with block": partial(seconds_of, partial(in_block, name, SIZE)),
+        "plain": partial(under_python, [], *arguments),
+        "--runtime": partial(as_script, *arguments),
+        **{peer: partial(under_python, options, *arguments) for peer, options in peers.items()},
+    }
+    rounds = [{way: run() for way, run in runs.items()} for _ in range(ROUNDS)]
+    least = {way: min(each[way] for each in rounds) for way in runs}
+    return {way: least[way] / least["plain block" if "block" in way else "plain"] for way in runs}
 
 
 def peak_of(function: Callable[[], object]) -> int:

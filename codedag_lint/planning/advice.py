@@ -12,6 +12,8 @@ _LITTLE_WAIT = 0.15
 #: Starting workers takes about this long, so they cannot shorten a wait below it.
 _LEAST_WAIT_SECONDS = 0.1
 _FORKED = "forked DataLoader"
+#: From torch's errors.
+_NO_GPU = ("Found no NVIDIA driver", "not compiled with CUDA", "No CUDA GPUs are available")
 
 
 def _decodes(work: Work) -> bool:
@@ -23,6 +25,8 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
     """Empty if something moves. The costliest of `work` comes first."""
     if decision.calls.moves or decision.chains.moves or any(not e.stays for e in decision.cuts):
         return ""
+    if any(sign in (decision.trace.partial or "") for sign in _NO_GPU):
+        return "The script needs a GPU. With `--ranks 1` it is shown one, and runs on the CPU."
     if not work and decision.trace.partial:
         return "The script ended before any array work, so there is nothing to plan from."
     if not work:
@@ -46,7 +50,13 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
     main = sum(each.seconds for each in work if each.process != "workers") or 1.0
     waited, looped = (sum(getattr(e, f"{k}_seconds") for e in waits) for k in ("wait", "loop"))
     if model > main / 2 and waited <= looped * _LITTLE_WAIT:
-        return f"Change nothing: torch itself dominates, with {percent(model / main)} of the work."
+        share = percent(model / main)
+        if any(each.process == "workers" for each in work):
+            return (
+                f"Change nothing: the workers keep up, and torch itself has {share} of the main "
+                "process's work."
+            )
+        return f"Change nothing: torch itself dominates, with {share} of the work."
     if is_forked:
         return (
             "Change nothing as the code stands: its movable work runs in forked DataLoader "

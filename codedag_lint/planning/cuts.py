@@ -146,7 +146,7 @@ def _verdict(cut: Cut, judge: Judge) -> str:
     # By the median, since some waits are for the workers to start or to end.
     loop -= sum(max(e.total_seconds - e.median_seconds * e.calls, 0) for e in _waits(cut, judge))
     if loop > 0 and cut.saved < loop * _LEAST_OF_LOOP:
-        return f"the loop would gain too little, an estimated {percent(max(cut.saved, 0) / loop)}"
+        return f"the loop would gain too little: {percent(max(cut.saved, 0) / loop)}, by estimate"
     return ""
 
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 from codedag_lint.devices.detection import first_line, import_torch, is_present
@@ -19,7 +19,7 @@ from codedag_lint.tracing.samples import read_samples
 
 #: A step that takes longer has hung, and ends the process.
 _MAX_STEP_SECONDS = 90
-_LEAST_ROUNDS, _MOST_ROUNDS = 3, 9
+_LEAST_ROUNDS, _MOST_ROUNDS = 3, 15
 _TIMING_SECONDS = 3.0
 #: A kernel that is this many times slower than the original is not timed again.
 _HOPELESS = 5
@@ -89,8 +89,9 @@ class _Trial:
             self._note(**_means([call.chained()._asdict() for call in self.calls]))
 
     def result(self) -> Replay:
-        medians: dict[str, Any] = {name: median(times) for name, times in self._times.items()}
-        return replace(self.found, **medians)
+        """A busy machine only ever adds time, so the fastest round says the most."""
+        least: dict[str, Any] = {name: min(times) for name, times in self._times.items()}
+        return replace(self.found, **least)
 
 
 def _means(rows: list[dict[str, float]]) -> dict[str, Any]:

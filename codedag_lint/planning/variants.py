@@ -66,11 +66,11 @@ def _arrays(value: Any) -> list[Any]:
     return [value] if not is_kept and hasattr(value, "shape") | hasattr(value, "getbands") else []
 
 
-def _bytes(value: Any) -> int:
+def _bytes(value: Any, over: int = 0) -> int:
     """Reading them also brings them into the caches, where a pipeline's inputs are."""
     arrays = _arrays(value)
     sizes = [len(each.tobytes()) if hasattr(each, "tobytes") else each.nbytes for each in arrays]
-    return sum(size for size in sizes if size > _CONSTANT_BYTES)
+    return sum(size for size in sizes if size > over)
 
 
 class Variants:
@@ -149,7 +149,8 @@ class Variants:
         python = []
         for _ in range(2):  # The first also pays for the counter's own first steps.
             call = self._fresh()
-            given, kept = _bytes(self._inputs(call)), self._on_device(call)
+            inputs, kept = self._inputs(call), self._on_device(call)
+            given = _bytes(inputs[:1]) + _bytes(inputs[1:], over=_CONSTANT_BYTES)
             with Counter() as counter:
                 result = self._moved(kept, keep=True)
             python.append(counter.totals["python"])

@@ -124,7 +124,11 @@ def test_an_interrupted_script(tree):
 
 @pytest.mark.parametrize(
     ("source", "code", "advice"),
-    [("print(1)", 0, "did no array work"), ("def f(:", 1, "ended before any array work")],
+    [
+        ("print(1)", 0, "did no array work"),
+        ("def f(:", 1, "ended before any array work"),
+        ("raise AssertionError('Torch not compiled with CUDA enabled')", 1, "--ranks 1"),
+    ],
 )
 def test_no_array_work(tree, cli, source, code, advice):
     tree({"a.py": source})
