@@ -71,6 +71,7 @@ class OpSpec:
     dtype: str = field(default="same", kw_only=True)
     aliases: bool = field(default=False, kw_only=True)
     follower: bool = field(default=False, kw_only=True)
+    remembers: bool = field(default=False, kw_only=True)
     discrete: bool = field(default=False, kw_only=True)
     mode: str = field(default="", kw_only=True)
     default_mode: str = field(default="", kw_only=True)

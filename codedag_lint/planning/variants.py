@@ -153,5 +153,5 @@ class Variants:
             with Counter() as counter:
                 result = self._moved(kept, keep=True)
             python.append(counter.totals["python"])
-        made = sum(map(_bytes, _arrays(_kept.to_host(result))))
+        made = 0 if self._row.remembers else sum(map(_bytes, _arrays(_kept.to_host(result))))
         return counter.totals | {"input_bytes": given, "output_bytes": made, "python": min(python)}

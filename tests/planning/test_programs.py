@@ -20,6 +20,17 @@ for loader in [training, DataLoader(list(range(8)), 4)] * 2:
     for batch in loader:
         batch.sum()
 """
+FILTER_BANK = """\
+import numpy as np
+from librosa.filters import mel as mel_filters
+
+
+def bank():
+    return np.flip(mel_filters(sr=8000, n_fft=256, n_mels=20))
+
+
+banks = [bank() for _ in range(4)]
+"""
 RANKS = """
     import numpy as np
     import torch
@@ -77,3 +88,20 @@ def test_one_rank_of_many_stopped_after_some_batches(tree, cli):
     assert 0 < summary["data_wait_share"] <= 1
     stages = json.loads(Path("codedag-out/trace.json").read_text())["stages"]
     assert [e["outputs"][0]["shape"] for e in stages if e["name"] == "numpy.cumprod"] == [[5]]
+
+
+def test_a_rebuilt_filter_bank_is_planned_and_patched_but_not_reported(tree, cli, monkeypatch):
+    tree({"pyproject.toml": "", "bank.py": FILTER_BANK})
+    monkeypatch.delenv("CODEDAG_DEVICE", raising=False)
+    assert cli("bank.py").code == 0
+    expected = runpy.run_path("bank.py")["banks"]
+    assert cli("--runtime", "bank.py", "--device", "cpu", "--place-all").code == 0
+    with PipelineMigrator.from_json("codedag-out/plan.json") as migrator:
+        planned = runpy.run_path("bank.py")["banks"]
+    assert migrator.get_call_counts()["librosa.filters.mel"]["device"] == 4
+    subprocess.run(["git", "apply", "codedag-out/migration.patch"], check=True)
+    assert 'ops.librosa.filters.mel(sr=8000, n_fft=256, n_mels=20, device="cpu")' in (
+        Path("bank.py").read_text()
+    )
+    for banks in (planned, runpy.run_path("bank.py")["banks"]):
+        np.testing.assert_array_equal(banks, expected, strict=True)

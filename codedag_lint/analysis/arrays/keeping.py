@@ -46,6 +46,8 @@ def uses(operation: Operation) -> Uses:
     tracker = _Tracker(operation.scope)
     if operation.may_write:
         tracker.expose(operation.node, "may be the array that the call writes to")
+    elif operation.spec.remembers:
+        tracker.expose(operation.node, "is made on the host")
     elif operation.spec.returns == "value":
         tracker.expose(operation.node, "may be a scalar")
     elif operation.spec.source.startswith(ENHANCER):

@@ -121,7 +121,7 @@ def _is_operand(operation: Operation, spot: Spot) -> bool:
     """Any other argument, such as the value to pad with, is cast to the operand's type."""
     operands = [node for node, _ in operation.inputs]
     if not operands or spot.node is operands[0]:
-        return bool(operands) or not operation.creates
+        return bool(operands) or not (operation.creates or operation.spec.remembers)
     if element(Spot(operands[0], spot.scope)) == FLOAT:
         return True
     # OpenCV wants two arrays of one type, but rounds a number to the array's.

@@ -1,46 +1,17 @@
 """Windows, mel filters and cosine bases. The libraries compute them, and the device keeps them."""
 
-import warnings
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import librosa
 import numpy as np
 import scipy.fft
 import torch
-from numpy.typing import NDArray
 
 from ..._array import is_plain_array, upload
-from ..._reasons import ARGUMENTS, Declined, require
-
-_Table = TypeVar("_Table")
+from ..._host_tables import quietly, require_plain, usable
 
 FLOAT64 = np.dtype(np.float64)
-
-
-def _quietly(build: Callable[[], NDArray[Any]]) -> NDArray[Any] | None:
-    """The table, or None if the library has something to tell the caller about the arguments."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")
-            table = build()
-    except Exception:
-        return None
-    return table if table.dtype in ("float32", "float64") and np.isfinite(table).all() else None
-
-
-def _usable(table: _Table | None) -> _Table:
-    if table is None:
-        raise Declined(ARGUMENTS)
-    return table
-
-
-def _require_plain(*values: Any) -> None:
-    """Such values cannot change, so they can be the key of a cache."""
-    for value in values:
-        is_scalar = type(value) in (str, int, float, bool) or isinstance(value, np.number)
-        require(is_scalar or value is None or value is np.float32 or value is np.float64)
 
 
 class Window(NamedTuple):
@@ -52,7 +23,7 @@ class Window(NamedTuple):
 def _window(
     size: int, length: int, dtype: np.dtype[Any], device: torch.device, name: Any
 ) -> Window | None:
-    table = _quietly(
+    table = quietly(
         lambda: librosa.util.pad_center(librosa.filters.get_window(name, length), size=size)
     )
     if table is None or table.ndim != 1 or not 1e-6 < np.abs(table).max() < 1e6:
@@ -73,9 +44,9 @@ def window(name: Any, length: int, size: int, dtype: np.dtype[Any], device: torc
         found = _window(size, length, dtype, device, name)
     else:
         parts = name if type(name) is tuple else (name,)
-        _require_plain(*parts)
+        require_plain(*parts)
         found = _named_window(size, length, dtype, device, type(name) is tuple, *parts)
-    return _usable(found)
+    return usable(found)
 
 
 class MelBank(NamedTuple):
@@ -108,7 +79,7 @@ class MelBank(NamedTuple):
 
 @lru_cache(maxsize=32, typed=True)
 def _mel_bank(device: torch.device, /, **options: Any) -> MelBank | None:
-    table = _quietly(lambda: librosa.filters.mel(**options))
+    table = quietly(lambda: librosa.filters.mel(**options))
     if table is None or not table.size or table.min() < 0 or not 1e-6 < table.max() < 1e6:
         return None
     bands, bins = table.nonzero()
@@ -119,9 +90,9 @@ def _mel_bank(device: torch.device, /, **options: Any) -> MelBank | None:
 
 
 def mel_bank(device: torch.device, /, **options: Any) -> MelBank:
-    _require_plain(*options.values())
+    require_plain(*options.values())
     found = _mel_bank(device, **options)
-    return _usable(found)
+    return usable(found)
 
 
 class Basis(NamedTuple):
@@ -135,7 +106,7 @@ class Basis(NamedTuple):
 def _cosine_basis(
     bands: int, count: int, kind: Any, norm: Any, lifter: float, device: torch.device
 ) -> Basis | None:
-    table = _quietly(lambda: scipy.fft.dct(np.eye(bands), kind, axis=0, norm=norm)[:count])
+    table = quietly(lambda: scipy.fft.dct(np.eye(bands), kind, axis=0, norm=norm)[:count])
     if table is None:
         return None
     gain = float(np.linalg.norm(table, axis=1).max()) * (1 + lifter / 2)
@@ -148,6 +119,6 @@ def cosine_basis(
     bands: int, count: int, kind: Any, norm: Any, lifter: float, device: torch.device
 ) -> Basis:
     """The first `count` rows of a discrete cosine transform, liftered."""
-    _require_plain(kind, norm)
+    require_plain(kind, norm)
     found = _cosine_basis(bands, count, kind, norm, lifter, device)
-    return _usable(found)
+    return usable(found)
