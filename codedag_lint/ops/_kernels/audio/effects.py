@@ -18,12 +18,12 @@ from ..._array import Array, constant, dense_strides, is_plain_array, torch_dtyp
 from ..._reasons import require
 from ..signals import (
     fit,
+    is_moderate,
     number,
     peaks,
     positive,
     require_close,
     require_floats,
-    require_moderate,
     require_values,
     roundoff,
 )
@@ -113,8 +113,9 @@ def _stretched(
     weights, _ = tables.window(
         window, framing.window_length, framing.size, tables.FLOAT64, y.device
     )
-    frames = framing.cut(y, "constant", wide) * weights
-    require_moderate(y.tensor, y.batch, 1e15)
+    frames, peak = framing.cut(y, "constant", wide)
+    require_values(is_moderate(peak, 1e15))
+    frames = frames * weights
     spectra = _vocoded(frames, y, rate, framing.size // 4 if hop_length is None else framing.hop)
     signal, terms = synthesise(spectra, weights, framing, round(y.shape[-1] / rate), y.batch)
     require_values(terms <= peaks(signal, y.batch) * _LARGEST_LOSS)

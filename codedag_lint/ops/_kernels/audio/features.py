@@ -93,8 +93,8 @@ def _mel_of_signal(
             return torch.add(*bank.apply(squares).unbind(-1)).movedim(0, -1)
         return bank.apply(torch.add(*squares.unbind(-1)).pow_(power / 2)).movedim(0, -1)
 
-    frames = framing.cut(y, pad_mode, wide)
-    loudest = peaks(y.tensor, y.batch) * gain
+    frames, peak = framing.cut(y, pad_mode, wide)
+    loudest = peak * gain
     # Neither the squares nor their powers may leave the range of float32.
     require_values(is_moderate(loudest, 10 ** (24 / max(power, 2))))
     mel = in_blocks(bands, frames)

@@ -1,15 +1,17 @@
 """Cuts a signal into overlapping frames, and adds frames up to a signal."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ... import _reasons
 from ..._array import Array
 from ..._reasons import require
-from ..signals import fit, positive
+from ..signals import PerItem, fit, peaks, positive, require_values
 
 # Frames are transformed in blocks of about this many bytes. On the CPU a block stays in the cache,
 # and on an accelerator it bounds the memory that a long recording takes.
@@ -50,17 +52,35 @@ class Framing(NamedTuple):
     def margin(self) -> int:
         return self.size // 2 if self.centred else 0
 
-    def cut(self, y: Array, pad_mode: Any, dtype: torch.dtype) -> torch.Tensor:
-        """The frames of `librosa.stft`, as a view whose last axes are time and sample."""
+    def cut(self, y: Array, pad_mode: Any, dtype: torch.dtype) -> tuple[torch.Tensor, PerItem]:
+        """The frames of `librosa.stft`, as a view by time and sample, and the signal's peak."""
         samples = y.shape[-1]
         require(self.size <= samples, _reasons.SHAPE)  # librosa warns of a shorter signal.
-        if not self.centred:
-            return y.tensor.to(dtype).unfold(-1, self.size, self.hop)
-        if type(pad_mode) is str and pad_mode == "reflect":
+        mode = pad_mode if self.centred else "constant"
+        require(type(mode) is str)
+        if mode == "reflect":
             # librosa reflects only the samples of the last frames, which can be one too few.
             last_inside = (samples + self.margin - self.size) // self.hop
             require(samples != (last_inside + 1) * self.hop or self.size % 2, _reasons.SHAPE)
-        return padded(y.tensor, self.margin, pad_mode).to(dtype).unfold(-1, self.size, self.hop)
+        if mode == "constant" and y.device.type == "cpu" and y.host is not None and not y.batch:
+            signal, peak = _between_zeros(y.host, self.margin, dtype)
+        else:
+            signal = padded(y.tensor, self.margin, mode) if self.centred else y.tensor
+            signal, peak = signal.to(dtype), peaks(y.tensor, y.batch)
+        return signal.unfold(-1, self.size, self.hop), peak
+
+
+def _between_zeros(
+    host: NDArray[Any], margin: int, dtype: torch.dtype
+) -> tuple[torch.Tensor, PerItem]:
+    """Uploads to the CPU, converts and pads in one copy. It also gives the peak."""
+    peak = max(float(host.max()), -float(host.min()))
+    require_values(math.isfinite(peak))
+    end = margin + host.shape[-1]
+    signal = np.empty((*host.shape[:-1], end + margin), "f8" if dtype is torch.float64 else "f4")
+    signal[..., :margin] = signal[..., end:] = 0
+    signal[..., margin:end] = host
+    return torch.from_numpy(signal), peak
 
 
 def _empty(model: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:

@@ -12,11 +12,11 @@ from ..signals import (
     PerItem,
     fit,
     inverse_real,
+    is_moderate,
     peaks,
     positive,
     require_close,
     require_floats,
-    require_moderate,
     require_values,
     roundoff,
 )
@@ -45,8 +45,8 @@ def stft(
     result_type = np.dtype(dtype or np.result_type(y.dtype, np.complex64))
     held = torch_dtype(result_type, y.device)
     weights = tables.window(window, framing.window_length, framing.size, y.dtype, y.device).weights
-    frames = framing.cut(y, pad_mode, torch_dtype(y.dtype, y.device))
-    require_moderate(y.tensor, y.batch, 1e20)
+    frames, peak = framing.cut(y, pad_mode, torch_dtype(y.dtype, y.device))
+    require_values(is_moderate(peak, 1e20))
     result = in_blocks(lambda block: torch.fft.rfft(block * weights).to(held), frames).mT
     shape = result.shape[bool(y.batch) :]
     return Array(result, result_type, dense_strides(shape, result_type.itemsize, order="F"))
