@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from statistics import fmean
 from typing import Any
 
+from codedag_lint.catalog.operations import operations
 from codedag_lint.devices.detection import first_line, import_torch, is_present
 from codedag_lint.ops import _reasons, _selfcheck, _stats
 from codedag_lint.planning.replaying import Job, Request
@@ -140,6 +141,8 @@ def _checked(job: Job, bench: Bench, write: Callable[[int, Replay], None]) -> It
         given = samples.get(request.stage, [])
         if not given:
             found.missing = "its arguments could not be sampled"
+        elif operations()[request.source].remembers and len(set(map(repr, given))) == len(given):
+            found.missing = "it gains only where its arguments repeat, and the sampled ones did not"
         elif time.monotonic() > deadline:
             found.missing = "there was no time left to replay it"
         else:

@@ -105,3 +105,11 @@ def test_a_rebuilt_filter_bank_is_planned_and_patched_but_not_reported(tree, cli
     )
     for banks in (planned, runpy.run_path("bank.py")["banks"]):
         np.testing.assert_array_equal(banks, expected, strict=True)
+
+
+def test_a_filter_bank_that_changes_is_not_priced_as_if_it_repeated(tree, cli):
+    source = FILTER_BANK.replace("n_mels=20", "n_mels=next(bands)")
+    tree({"pyproject.toml": "", "bank.py": f"bands = iter(range(9, 20))\n{source}"})
+    result = cli("--runtime", "bank.py", "--device", "cpu", "--output-format", "json")
+    (stage,) = (e for e in json.loads(result.out)["stages"] if e["name"] == "librosa.filters.mel")
+    assert "only where its arguments repeat" in stage["plan_reason"]
