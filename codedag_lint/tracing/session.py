@@ -67,8 +67,7 @@ def read_parts(folder: str) -> Iterator[Part]:
 
 class Session:
     def __init__(self, first: Subscription, process: Process) -> None:
-        # Their first calls import modules, which must not happen inside the hook on imports.
-        user_code.is_user_file(__file__)
+        # Its first call imports a module, which must not happen inside the hook on imports.
         if first.track_memory:
             resident_bytes()
         self.subscriptions: list[Subscription] = []

@@ -23,11 +23,14 @@ _OPTIONAL = ("<lambda>", "<genexpr>")
 inherited: tuple[str, ...] = ()
 
 
-@cache
 def _library_folders() -> list[Path]:
     folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     folders += [*site.getsitepackages(), os.path.dirname(os.path.dirname(__file__))]
     return [Path(os.path.realpath(folder)) for folder in folders]
+
+
+# Asking `sysconfig` imports a module, so it cannot wait for the hook on imports to need the answer.
+_LIBRARY_FOLDERS = _library_folders()
 
 
 @cache
@@ -50,7 +53,7 @@ def is_user_file(filename: str) -> bool:
     path = Path(os.path.realpath(filename))
     return not (
         _INSTALLED.intersection(path.parts)
-        or any(map(path.is_relative_to, _library_folders()))
+        or any(map(path.is_relative_to, _LIBRARY_FOLDERS))
         or any(map(_is_ops_copy, path.parents[:3]))
     )
 
