@@ -9,8 +9,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from codedag_lint.analysis.distributed import operands
-from codedag_lint.analysis.ranks import collectives
+from codedag_lint.analysis.distributed.signatures import SIGNATURES
 from codedag_lint.catalog.book import rule_book
 from codedag_lint.catalog.distributed import Kind, apis, lookup
 
@@ -82,14 +81,10 @@ def test_async_op_and_reduce_op_follow_the_signatures():
 
 
 @for_the_table_release
-@pytest.mark.parametrize("table", [collectives._SIGNATURES, operands._SIGNATURES])
-def test_the_analysis_has_the_positions_of_the_signatures(table):
-    for name, signature in table.items():
-        ours = [re.findall(r"\w+", word)[-1] for word in signature.split()]
-        assert (
-            ours
-            == list(inspect.signature(find(f"torch.distributed.{name}")).parameters)[: len(ours)]
-        )
+def test_the_analysis_has_the_positions_of_the_signatures():
+    for name, (ours, _, _) in SIGNATURES.items():
+        theirs = tuple(inspect.signature(find(f"torch.distributed.{name}")).parameters)
+        assert ours == theirs[: len(ours)]
 
 
 @for_the_table_release

@@ -383,6 +383,113 @@ CASES = {
         else:
             dist.all_gather_into_tensor(whole, x)
     """,
+    "rank 0 takes either way": """
+        def f(cached):
+            if rank == 0 and cached:
+                for each in parts:
+                    dist.broadcast(each, 0)
+            else:
+                for each in parts:
+                    dist.broadcast(each, 0)
+            if rank == 0:
+                dist.broadcast(x, 0)  # CDL201
+    """,
+    "a leader that is the first rank or the last": """
+        def in_turn(pipelined):
+            leads = rank == size - 1 if pipelined else rank == 0
+            if not leads:
+                dist.barrier()
+            prepare()
+            if leads:
+                dist.barrier()
+    """,
+    "either way, with another collective": """
+        if rank == 0 and cached:
+            dist.broadcast(x, 0)  # CDL201
+        else:
+            dist.all_reduce(x)
+    """,
+    "shared only in a distributed job": """
+        def share(items):
+            if state.distributed_type in KINDS:
+                dist.broadcast_object_list(items)
+        def f():
+            found = [rank == 0]
+            share(found)
+            if found[0]:
+                dist.all_reduce(x)
+    """,
+    "split by some": "if rank < 2:\n    dist.split_group(split_ranks=[[0, 1]])  # CDL210",
+    "split in different ways": "dist.split_group(None, [[rank, 1]])  # CDL210",
+    "split by all": "part = dist.split_group(split_ranks=[[0], [1]])",
+    "split of a subgroup": """
+        pair = dist.new_group([0, 1])
+        if rank < 2:
+            dist.split_group(pair, [[0], [1]])
+        if rank % 2:
+            dist.split_group(given, [[0], [1]])
+    """,
+    "mesh made by some": """
+        if rank == 0:
+            dist.init_device_mesh("cuda", (size,))
+            dist.init_device_mesh("cuda", (2, size // 2))  # CDL202
+    """,
+    "a test runs on one node": "import pytest\ntorch.cuda.set_device(rank)",
+    "a group of one for each": "own = dist.new_group([rank])",
+    "groups from a cache": """
+        def group_of(ranks):
+            if ranks not in MADE:
+                MADE[ranks] = dist.new_group(ranks)
+            return MADE[ranks]
+        own = group_of((0, 1)) if rank < 2 else group_of((2, 3))
+    """,
+    "left apart by a rank within a group": """
+        def f(tensor_group, data_group):
+            batches = iter(loader) if dist.get_rank(tensor_group) == 0 else None
+            if batches is None:
+                return
+            dist.all_reduce(x, group=data_group)
+        def g(tensor_group, data_group):
+            reads = True if dist.get_rank(tensor_group) == 0 else False
+            if reads:
+                dist.all_reduce(x, group=data_group)
+                dist.barrier()  # CDL201
+    """,
+    "a part of a part, in a group that is not known": """
+        def f(group):
+            if rank < 4:
+                if rank == first_of(group):
+                    dist.all_reduce(x, group=group)
+    """,
+    "a list is true by its length": """
+        model = DDP(net)
+        losses = [model(x) for x in batches]
+        if ready and losses:
+            dist.all_reduce(x)
+        if losses[0]:
+            dist.all_reduce(x)  # CDL204
+    """,
+    "switched off by its constructor": """
+        class Meter:
+            def __init__(self, sync=True):
+                self.sync = sync
+            def report(self):
+                if self.sync:
+                    dist.all_reduce(x)
+        class Late(Meter):
+            def start(self):
+                self.sync = True
+        if rank == 0:
+            Meter(sync=False).report()
+            Meter().report()  # CDL201
+            Late(sync=False).report()  # CDL201
+    """,
+    "a world of one node": """
+        local, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+        dist.init_process_group(rank=local, world_size=gpus)
+        dist.init_process_group(rank=local, world_size=int(os.environ["LOCAL_WORLD_SIZE"]))
+        dist.init_process_group(rank=local, world_size=size)  # CDL218
+    """,
     "partial": "wait = functools.partial(dist.barrier)\nif rank:\n    wait()  # CDL201",
     "values that double": "x = rank\n" + "x = (x, x)\n" * 80 + "def f(y): dist.barrier()\nf(x)",
     "recursion": """

@@ -29,6 +29,8 @@ def severed_gathers(module: Module) -> Iterator[Severed]:
             continue
         if gradients.is_grad_off(call, scope) or gradients.in_autograd_function(scope):
             continue
+        if "inference" in f"{scope.module.path.stem} {scope.host.qualified_name}".lower():
+            continue  # It may override a method that training calls, and yet never train.
         later = {node for statement in following(call, scope) for node in ast.walk(statement)}
         keys = (None,) if name == "all_gather" else ()
         held = [read for binding in definitions(output, scope) for read in reads(binding)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import by_name, has_unpacking
 from codedag_lint.analysis.calls import CallSite
+from codedag_lint.analysis.distributed.signatures import SIGNATURES
 from codedag_lint.analysis.distributed.statements import is_within
 from codedag_lint.analysis.distributed.uses import api_name
 from codedag_lint.analysis.evaluation import Evaluator
@@ -13,41 +14,6 @@ from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.distributed import ROOT, lookup
 
-#: The leading parameters of each function. `>` marks the one that receives the result.
-_SIGNATURES = {
-    "_all_gather_base": ">output_tensor input_tensor group async_op",
-    "_reduce_scatter_base": ">output input op group async_op",
-    "all_gather": ">tensor_list tensor group async_op",
-    "all_gather_coalesced": ">output_tensor_lists input_tensor_list group async_op",
-    "all_gather_into_tensor": ">output_tensor input_tensor group async_op",
-    "all_gather_object": ">object_list obj group",
-    "all_gather_single": ">output_tensor input_tensor group async_op",
-    "all_reduce": ">tensor op group async_op",
-    "all_reduce_coalesced": ">tensors op group async_op",
-    "all_to_all": ">output_tensor_list input_tensor_list group async_op",
-    "all_to_all_single": ">output input output_split_sizes input_split_sizes group async_op",
-    "barrier": "group async_op device_ids",
-    "batch_isend_irecv": "p2p_op_list",
-    "broadcast": ">tensor src group async_op",
-    "broadcast_object_list": ">object_list src group device",
-    "gather": "tensor >gather_list dst group async_op",
-    "gather_into_tensor": "tensor >gather_tensor dst group async_op",
-    "gather_object": "obj >object_gather_list dst group",
-    "gather_single": "tensor >gather_tensor dst group async_op",
-    "init_process_group": "backend init_method timeout world_size",
-    "irecv": ">tensor src group",
-    "isend": "tensor dst group",
-    "recv": ">tensor src group",
-    "recv_object_list": ">object_list src group device",
-    "reduce": ">tensor dst op group async_op",
-    "reduce_scatter": ">output input_list op group async_op",
-    "reduce_scatter_single": ">output input op group async_op",
-    "reduce_scatter_tensor": ">output input op group async_op",
-    "scatter": ">tensor scatter_list src group async_op",
-    "scatter_object_list": ">scatter_object_output_list scatter_object_input_list src group",
-    "send": "tensor dst group",
-    "send_object_list": "object_list dst group device",
-}
 POINT_TO_POINT_HANDLES = ("isend", "irecv", "batch_isend_irecv")
 
 
@@ -88,8 +54,8 @@ def operations(module_scope: Scope) -> list[Operation]:
             api = lookup(name) if (name := api_name(symbol)) else None
             short = api.name.removeprefix(f"{ROOT}.") if api else ""
             # A test that expects an exception makes the call wrongly on purpose.
-            if (signature := _SIGNATURES.get(short)) and not is_within(call, scope, "raises"):
-                arguments = by_name(call, signature.replace(">", "").split())
-                output = arguments.get(signature.partition(">")[2].partition(" ")[0])
+            if (signature := SIGNATURES.get(short)) and not is_within(call, scope, "raises"):
+                arguments = by_name(call, signature.parameters)
+                output = arguments.get(signature.output)
                 found.append(Operation(short, call, scope, arguments, output))
     return sorted(found, key=lambda operation: trees.start(operation.call))

@@ -14,6 +14,7 @@ from codedag_lint.analysis.ranks.operators import (
 from codedag_lint.analysis.ranks.things import Given, Object, Record, Shard
 from codedag_lint.analysis.ranks.values import (
     DATA,
+    DEVICE_COUNT,
     GLOBAL_RANK,
     ITEM,
     LOCAL_RANK,
@@ -79,6 +80,8 @@ def library_result(name: str, given: Given, *, seeded: bool, fitted: bool) -> Va
     first = arguments[0] if arguments else UNKNOWN
     if name in ("os.getenv", "os.environ.get"):
         return variable(first.constant)
+    if name in ("torch.cuda.device_count", "torch.accelerator.device_count"):
+        return DEVICE_COUNT
     if name in _CLOCKS or (name.startswith(_RANDOM) and not seeded and "torch" not in name):
         return VARYING
     if name in _PURE and arguments and not given.keywords:

@@ -4,10 +4,12 @@ import ast
 from collections.abc import Iterator
 
 from codedag_lint.analysis.arguments import by_name
+from codedag_lint.analysis.distributed.signatures import SIGNATURES
 from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.events import Event, Kind, Problem
 from codedag_lint.analysis.ranks.expressions import Expressions
+from codedag_lint.analysis.ranks.habits import keeps_results
 from codedag_lint.analysis.ranks.operators import item
 from codedag_lint.analysis.ranks.state import TURN
 from codedag_lint.analysis.ranks.things import Given
@@ -26,63 +28,31 @@ from codedag_lint.analysis.ranks.values import (
     sequence,
 )
 from codedag_lint.analysis.ranks.worlds import ALL, COUNT, UNSURE, Lanes
-from codedag_lint.analysis.scopes import How
+from codedag_lint.analysis.scopes import How, Scope
 from codedag_lint.catalog.distributed import ROOT, Api
 
-#: The positional parameters. `out` is the same on every rank afterwards, and `tensor` must have
-#: the same shape on all of them. `both` is both. A name in brackets is torch's own.
-_SIGNATURES = {
-    "all_reduce": "both(tensor) op group",
-    "all_reduce_coalesced": "out(tensors) op group",
-    "broadcast": "both(tensor) src group",
-    "broadcast_object_list": "both(object_list) src group",
-    "reduce": "tensor dst op group",
-    "all_gather": "out(tensor_list) tensor group",
-    "all_gather_object": "out(object_list) obj group",
-    "all_gather_into_tensor": "out(output_tensor) tensor(input_tensor) group",
-    "all_gather_single": "out(output_tensor) tensor(input_tensor) group",
-    "_all_gather_base": "out(output_tensor) tensor(input_tensor) group",
-    "gather": "tensor gather_list dst group",
-    "gather_into_tensor": "tensor gather_tensor dst group",
-    "gather_single": "tensor gather_tensor dst group",
-    "gather_object": "obj object_gather_list dst group",
-    "scatter": "tensor scatter_list src group",
-    "scatter_object_list": "scatter_object_output_list scatter_object_input_list src group",
-    "reduce_scatter": "output input_list op group",
-    "reduce_scatter_tensor": "output tensor(input) op group",
-    "reduce_scatter_single": "output tensor(input) op group",
-    "_reduce_scatter_base": "output tensor(input) op group",
-    "all_to_all": "output_tensor_list input_tensor_list group",
-    "all_to_all_single": "output input output_split_sizes input_split_sizes group",
-    "barrier": "group",
-    "monitored_barrier": "group",
-    "send": "tensor dst group tag",
-    "isend": "tensor dst group tag",
-    "send_object_list": "object_list dst group",
-    "recv": "tensor src group tag",
-    "irecv": "tensor src group tag",
-    "recv_object_list": "object_list src group",
-}
+#: The beginnings of the names of the collectives whose output is the same on every rank.
+_AGREEING = ("all_reduce", "broadcast", "all_gather", "_all_gather")
 _ALWAYS_TRUE = ("is_available", "is_initialized")
 _VIEWS = ("view", "detach", "reshape", "flatten", "squeeze", "unsqueeze", "values", "items")
 _DEFAULTS = {"op": "SUM", "dst": 0, "src": 0}
 
 
 class _Call:
-    """A call's arguments, under the names in `_SIGNATURES`."""
+    """A call's arguments, by parameter."""
 
-    def __init__(self, node: ast.Call, given: Given, signature: str) -> None:
-        self.values: dict[str, Value] = {}
-        self.nodes: dict[str, ast.expr] = {}
-        self.parameters = [word.partition("(")[0] for word in signature.split()]
-        own = [word.rstrip(")").rpartition("(")[2] for word in signature.split()]
-        written = by_name(node, own)
-        for index, (parameter, name) in enumerate(zip(self.parameters, own, strict=True)):
-            for role in ("out", "tensor") if parameter == "both" else (parameter,):
-                if value := given.get(index, name):
-                    self.values[role] = value
-                if name in written:
-                    self.nodes[role] = written[name]
+    def __init__(self, name: str, node: ast.Call, given: Given) -> None:
+        self.name = name
+        self.parameters, output, shaped = SIGNATURES[name]
+        self.nodes = by_name(node, self.parameters)
+        self.values = {
+            parameter: value
+            for index, parameter in enumerate(self.parameters)
+            if (value := given.get(index, parameter))
+        }
+        self.target = self.nodes.get(output)
+        self.output = self.values.get(output, UNKNOWN)
+        self.shaped = self.values.get(shaped, UNKNOWN)
 
 
 def distributed_call(state: Expressions, node: ast.Call, api: Api, given: Given) -> Value:
@@ -91,9 +61,9 @@ def distributed_call(state: Expressions, node: ast.Call, api: Api, given: Given)
         return _lifecycle(state, node, name, given)
     if api.participation not in ("collective", "p2p"):
         return _query(name, given) if owner == ROOT else UNKNOWN
-    if owner != ROOT or name not in _SIGNATURES:
+    if owner != ROOT or name not in SIGNATURES or name == "batch_isend_irecv":
         return _other(state, node, api, given)
-    call = _Call(node, given, _SIGNATURES[name])
+    call = _Call(name, node, given)
     event = _in_group(state, Event(Kind.COLLECTIVE, name, (state.site(node),)), call, given)
     if api.participation == "p2p":
         event = _point_to_point(event, call, given)
@@ -105,8 +75,8 @@ def distributed_call(state: Expressions, node: ast.Call, api: Api, given: Given)
         state.emit(event._replace(arguments=tuple(_agreed(call, given))))
         _check_shape(state, event, call)
     first = call.nodes.get(call.parameters[0])
-    if "out" in call.nodes:
-        synchronise(state, call.nodes["out"])
+    if name.startswith(_AGREEING) and call.target:
+        synchronise(state, call.target)
     elif (api.participation == "p2p" or name.startswith("scatter")) and first:
         # Ranks often share a decision this way, so nothing is known of what arrives.
         synchronise(state, first)
@@ -170,23 +140,46 @@ def _in_group(state: Expressions, event: Event, call: _Call, given: Given) -> Ev
 
 def _lifecycle(state: Expressions, node: ast.Call, name: str, given: Given) -> Value:
     if name == "init_process_group":
-        written = by_name(node, ("backend", "init_method", "timeout", "world_size", "rank"))
+        written = by_name(node, SIGNATURES[name].parameters)
         for parameter, value in (("rank", OWN_INDEX), ("world_size", WORLD_SIZE)):
             target = written.get(parameter)
             if isinstance(target, ast.Name | ast.Attribute) and not state.held(target).firm.lanes:
                 state.assign(target, value)
+    if name == "split_group":
+        return _split(state, node, given)
     if not name.startswith("new_"):
-        return Value(thing=Group(None)) if name == "split_group" else UNKNOWN
+        return UNKNOWN
     local = given.get(4, "use_local_synchronization")
     ranks = (given.get(0, "ranks") or constant(None)).firm
     if local is None or local.constant is False:
-        agreed = (("ranks", ranks.lanes),) if ranks.lanes and name == "new_group" else ()
+        must_agree = name == "new_group" and not _may_differ(ranks, state.scope)
+        agreed = (("ranks", ranks.lanes),) if ranks.lanes and must_agree else ()
         state.emit(Event(Kind.NEW_GROUP, name, (state.site(node),), arguments=agreed))
     if name != "new_group":
         return sequence([Value(thing=Group(None)), UNKNOWN])
     inside = computed(lambda rank, listed: listed is None or rank in listed, GLOBAL_RANK, ranks)
     known = inside.lanes is not None and UNSURE not in inside.lanes and not ranks.by_rank
     return Value(thing=Group(worlds.mask_of(inside.lanes or ()) if known else None))
+
+
+def _may_differ(ranks: Value, scope: Scope) -> bool:
+    """Groups of one may share a name, and a group that is kept may have been made before."""
+    return Value(ranks.lengths).constant == 1 or keeps_results(scope.host)
+
+
+def _split(state: Expressions, node: ast.Call, given: Given) -> Value:
+    """All ranks of the parent group have to call it, with the same parts."""
+    parent = given.get(0, "parent_pg")
+    parts = (given.get(1, "split_ranks") or UNKNOWN).firm.lanes
+    event = Event(
+        Kind.NEW_GROUP,
+        "split_group",
+        (state.site(node),),
+        members_of(parent) if parent or given.complete else None,
+        arguments=(("split_ranks", parts),) if parts else (),
+    )
+    state.emit(event)
+    return Value(thing=Group(None))
 
 
 def _point_to_point(event: Event, call: _Call, given: Given) -> Event:
@@ -213,7 +206,7 @@ def _agreed(call: _Call, given: Given) -> Iterator[tuple[str, Lanes]]:
             # None stands for the default, or for a rank within the group.
             if value.lanes and None not in value.lanes and Mark.GUESS not in value.marks:
                 yield name, value.lanes
-    tensor = call.values.get("tensor", UNKNOWN)
+    tensor = call.shaped
     if tensor.dtype:
         yield "dtype", tensor.dtype
     if tensor.shape and not tensor.ragged and not _sized_for_each(call):
@@ -222,20 +215,20 @@ def _agreed(call: _Call, given: Given) -> Iterator[tuple[str, Lanes]]:
 
 def _sized_for_each(call: _Call) -> bool:
     """NCCL can gather tensors of different sizes, if the list has each rank's own."""
-    if call.parameters[:2] != ["out", "tensor"]:
+    if "all_gather" not in call.name:
         return False
-    outputs = call.values.get("out", UNKNOWN)
+    outputs = call.output
     return bool(outputs.fields) and not item(outputs).ragged and item(outputs).lengths is None
 
 
 def _check_shape(state: Expressions, event: Event, call: _Call) -> None:
-    tensor = call.values.get("tensor", UNKNOWN)
+    tensor = call.shaped
     ragged = Mark.RAGGED in tensor.marks and state.active == ALL
     ragged = (
         ragged or worlds.shapes_differ(tensor.shape, state.active)
     ) and TURN not in state.within
     is_list = event.operation == "all_gather"
-    unsure = _sized_for_each(call) or (is_list and not call.values.get("out", UNKNOWN).fields)
+    unsure = _sized_for_each(call) or (is_list and not call.output.fields)
     if ragged and event.members == ALL and not unsure:
         message = (
             f"{event.label} needs one shape on all ranks, but this one's length differs by rank"

@@ -174,6 +174,14 @@ def stored(cls: Scope, name: str, evaluate: Evaluate) -> Value | None:
     return _stored((cls, name, evaluate), cls)
 
 
+def is_fixed(cls: Scope, name: str, user: Scope) -> bool:
+    """Whether only constructors assign an attribute, in its class and in the file of `user`."""
+    classes = [each for each in names.lineage(cls) if isinstance(each, Scope)]
+    setters = {at.name for each in classes for _, at in stored_attributes(each).get(name, ())}
+    from_outside = any(key[1] == name for key in _attribute_stores(user.module.scope))
+    return setters <= {"__init__"} and not from_outside
+
+
 _NOTHING: Value | None = None
 
 

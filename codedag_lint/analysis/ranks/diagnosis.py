@@ -74,9 +74,8 @@ def _is_certain(event: Event) -> bool:
         return False
     if Mark.GROUP in guard.marks:
         return event.group_text in guard.test.text
-    return guard.on_data or (
-        Mark.GUESS not in guard.marks and (event.mask & LARGE).bit_count() == 1
-    )
+    present = LARGE & (~guard.mask if guard.exit else guard.mask)
+    return guard.on_data or (Mark.GUESS not in guard.marks and present.bit_count() == 1)
 
 
 def of_unmatched(events: list[Event]) -> Iterator[Problem]:
@@ -185,9 +184,10 @@ def _disagreement(name: str, events: list[Event], entries: list[object]) -> Prob
     site = _blamed(first) if len(events) > 1 else first.trail[-1]
     notes = tuple(("The other ranks call it here", _blamed(each)) for each in events[1:])
     what = "number of elements" if name == "shape" else f"`{name}`"
-    rule = {"shape": "shape-mismatch", "ranks": "new-group-subset"}.get(name)
+    rule = "shape-mismatch" if name == "shape" else "collective-arg-mismatch"
+    rule = "new-group-subset" if first.kind is Kind.NEW_GROUP else rule
     message = f"{first.label} needs the same {what} on all ranks, but has {both}"
-    return Problem(rule or "collective-arg-mismatch", site, message, notes)
+    return Problem(rule, site, message, notes)
 
 
 def of_loop(over: Site, items: Value, events: list[Event], *, joined: bool) -> Iterator[Problem]:

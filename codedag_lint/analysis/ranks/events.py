@@ -73,6 +73,8 @@ class Event(NamedTuple):
     arguments: tuple[tuple[str, Lanes], ...] = ()
     blocks: bool = True
     mask: int = ALL
+    #: The lanes of the mask that a test on the rank may yet send another way.
+    optional: int = 0
     #: Why lanes are missing from the mask, and the step of the trail that is in that function.
     guard: Guard | None = None
     guarded: Site | None = None

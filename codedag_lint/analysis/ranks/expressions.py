@@ -121,7 +121,7 @@ class Expressions(State):
     def _unary(self, op: ast.unaryop, operand: Value) -> Value:
         if operand.firm.lanes is None:
             if isinstance(op, ast.Not):
-                return Value(marks=Mark.VARIES if operand.varies or operand.ragged else Mark.NONE)
+                return Value(marks=Mark.VARIES if operand.is_true_by_data else Mark.NONE)
             return operators.elementwise(operand)._replace(dtype=operand.dtype)
         if isinstance(op, ast.Not):
             return computed(lambda each: not each, operand)

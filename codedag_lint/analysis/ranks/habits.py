@@ -3,6 +3,7 @@
 import ast
 
 from codedag_lint.analysis import trees
+from codedag_lint.analysis.arguments import is_decorated
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 
@@ -12,6 +13,20 @@ def takes_remainder(scope: Scope) -> bool:
     """`len(data) % n`: the function checks, pads or trims what it shares out."""
     remainders = [node.left for node in scope.nodes(ast.BinOp) if isinstance(node.op, ast.Mod)]
     return any(isinstance(e, ast.Call) and trees.last_name(e.func) == "len" for e in remainders)
+
+
+def keeps_results(scope: Scope) -> bool:
+    """Whether a function looks for its result in a cache, before it makes one."""
+    if scope.parent is None:
+        return False
+    asked = {
+        trees.last_name(node.comparators[0])
+        for node in scope.nodes(ast.Compare)
+        if isinstance(node.ops[0], ast.In | ast.NotIn)
+    }
+    stores = (node for node in scope.nodes(ast.Subscript) if isinstance(node.ctx, ast.Store))
+    filled = {trees.last_name(node.value) for node in stores}
+    return bool(asked & filled - {""}) or is_decorated(scope, "cache", "lru_cache")
 
 
 @per_scope

@@ -129,6 +129,9 @@ def _applies(row: Behaviour, callee: Library, given: Given) -> bool:
         row.unless and not given.complete
     ):
         return False
+    if row.when == "axes":
+        count = Value((given.get(1, "mesh_shape") or UNKNOWN).lengths).constant
+        return isinstance(count, int) and count > 1
     receiver = callee.receiver.thing if callee.receiver else Object()
     return {"buffers": receiver.has_buffers, "training": receiver.training}.get(row.when, True)
 

@@ -14,6 +14,7 @@ from codedag_lint.analysis.ranks.builtins import length
 from codedag_lint.analysis.ranks.expressions import Expressions
 from codedag_lint.analysis.ranks.things import Function, Given, Library, Object, Shard
 from codedag_lint.analysis.ranks.values import (
+    AGREED,
     DATA,
     UNKNOWN,
     Group,
@@ -93,7 +94,10 @@ class Lookup(Expressions):
     def member(self, owner: Value, node: ast.Attribute) -> Value:
         name, owner = node.attr, implicit.as_object(owner)
         if known := owner.field(name):
-            is_number = name.endswith("rank") and known.firm == UNKNOWN and owner.thing is None
+            if _stays_off(owner, known, name, self.scope):
+                return constant(False)
+            is_open = known.firm in (UNKNOWN, AGREED)
+            is_number = name.endswith("rank") and is_open and owner.thing is None
             usual = is_number and context.by_convention(node, self.scope, type(self).evaluate)
             return usual if usual and usual.by_rank else known
         thing = owner.thing
@@ -142,6 +146,13 @@ class Lookup(Expressions):
                 found = names.member(base, name, method.module)
                 return joined(self._method(each, instance, UNKNOWN) for each in found)
         return UNKNOWN
+
+
+def _stays_off(owner: Value, flag: Value, name: str, scope: Scope) -> bool:
+    """As in `Meter(sync=False)`: the flag is false, and only the constructor assigns it."""
+    is_off = flag.marks == Mark.SOFT and all(each is False for each in flag.lanes or (None,))
+    cls = owner.thing.cls if is_off and isinstance(owner.thing, Object) else None
+    return cls is not None and context.is_fixed(cls, name, scope)
 
 
 @per_scope

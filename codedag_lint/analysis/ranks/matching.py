@@ -36,7 +36,29 @@ def _covers(events: list[Event]) -> bool:
     return (not worlds.splits(mask, members & LARGE) and bool(mask & LARGE)) or by_halves
 
 
+def _sort(event: Event) -> tuple[object, ...]:
+    return event.identity, event.members, event.group_text
+
+
+def _without_alternatives(events: list[Event]) -> list[Event]:
+    """In `if rank == 0 and cached: ... else: ...`, rank 0 makes either call, and not both."""
+    optional: dict[object, int] = {}
+    for event in events:
+        if event.optional and event.kind in COLLECTIVES and not is_partial(event):
+            optional[_sort(event)] = optional.get(_sort(event), 0) | event.optional
+    if not optional:
+        return events
+    kept, replaced = [], set()
+    for event in events:
+        if is_partial(event) and not event.mask & ~optional.get(_sort(event), 0):
+            replaced.add(_sort(event))
+        else:
+            kept.append(event)
+    return [each._replace(optional=0) if _sort(each) in replaced else each for each in kept]
+
+
 def settle(events: list[Event]) -> Settled:
+    events = _without_alternatives(events)
     partial = [index for index, event in enumerate(events) if is_partial(event)]
     if not partial:
         return Settled(events, [], True)
@@ -45,8 +67,7 @@ def settle(events: list[Event]) -> Settled:
         return Settled([_for_all(each) for each in events], [], True)
     sets: dict[object, list[int]] = {}
     for index in partial:
-        event = events[index]
-        sets.setdefault((event.identity, event.members, event.group_text), []).append(index)
+        sets.setdefault(_sort(events[index]), []).append(index)
     matched: list[list[int]] = []
     forgiven: list[list[int]] = []
     for indices in sets.values():
@@ -73,7 +94,7 @@ def settle(events: list[Event]) -> Settled:
 
 
 def _for_all(event: Event) -> Event:
-    return event._replace(mask=ALL, guard=None, guarded=None, arguments=())
+    return event._replace(mask=ALL, optional=0, guard=None, guarded=None, arguments=())
 
 
 def _is_excused(alike: list[Event], opaque: list[Event]) -> bool:

@@ -137,8 +137,7 @@ def combined(op: ast.boolop, operands: list[Value]) -> Value:
             entries.append(UNSURE if UNSURE in row else row[-1])
     marks = Mark.NONE
     for each in operands:
-        marks |= each.marks & (PROVENANCE | Mark.VARIES)
-        marks |= Mark.VARIES if each.ragged else Mark.NONE
+        marks |= each.marks & PROVENANCE | (Mark.VARIES if each.is_true_by_data else Mark.NONE)
     is_default = decisive and operands[0].firm.lanes is None and type(entries[0]) is bool
     if is_default and not all(isinstance((e.lanes or (False,))[0], bool) for e in operands):
         entries = [UNSURE] * COUNT  # `given or 8`: true, but of a value that is not known

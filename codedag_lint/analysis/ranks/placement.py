@@ -7,10 +7,16 @@ from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.events import Problem
 from codedag_lint.analysis.ranks.state import State
 from codedag_lint.analysis.ranks.things import Given
-from codedag_lint.analysis.ranks.values import Mark, Value
+from codedag_lint.analysis.ranks.values import DEVICE_COUNT, UNKNOWN, Mark, Value
 
-_ONE_NODE = ("localhost", "127.0.0.1", "Process(", "start_processes(")
+#: Signs of a file that runs on one machine, as tests do.
+_ONE_NODE = (
+    "localhost", "127.0.0.1", "Process(", "start_processes(", "import pytest", "import unittest",
+    "from unittest",
+)  # fmt: skip
 _DEVICE_FIRST = ("torch.cuda.set_device", "torch.cuda.device", "torch.accelerator.set_device_index")
+#: Where these take the rank, and the name of the number of ranks, which comes before it.
+_JOINING = {"DistributedSampler": (2, "num_replicas"), "init_process_group": (4, "world_size")}
 
 
 def _is_for_one_node(state: State) -> bool:
@@ -39,11 +45,11 @@ def check_call(state: State, node: ast.Call, name: str, given: Given) -> None:
         check_device(state, node, listed and listed.field(0))
         check_device(state, node, given.get(None, "device") or given.get(None, "device_id"))
     last = name.rpartition(".")[2]
-    position = {"DistributedSampler": 2, "init_process_group": 4}.get(last)
+    position, size_name = _JOINING.get(last, (0, ""))
     rank = given.get(position, "rank") if position and name.startswith("torch.") else None
     if rank and rank.lanes == worlds.LOCAL and Mark.LOCAL in rank.marks:
-        size = given.get(position and position - 1, "num_replicas")
-        by_node = size is not None and size.lanes == worlds.NODE_SIZE
+        size = given.get(position - 1, size_name) or UNKNOWN
+        by_node = size.lanes == worlds.NODE_SIZE or size == DEVICE_COUNT
         if not by_node and not _is_for_one_node(state):
             message = f"`{last}` is given the local rank, which repeats on each node"
             state.problems.append(Problem("local-rank-as-global", state.site(node), message))

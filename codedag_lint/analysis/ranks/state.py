@@ -46,6 +46,8 @@ class State(ABC):
         self.scope = scope
         self.variables = variables
         self.active = ALL
+        #: The active lanes that a test on the rank may have sent the other way.
+        self.optional = 0
         self.events: list[Event] = []
         self.problems: list[Problem] = []
         #: The tests around the present code that part the ranks, outermost first.
@@ -77,7 +79,7 @@ class State(ABC):
             return Ways(true & active, false & active, site, value.marks & PROVENANCE)
         # Data may send any rank either way. Let it be the first rank against the rest.
         first = worlds.leaders(active)
-        if (value.varies or value.ragged) and active == ALL:
+        if value.is_true_by_data and active == ALL:
             return Ways(first, active & ~first, site, Mark.VARIES | Mark.GUESS)
         self.dealt |= value.marks == Mark.DEALT
         return Ways(active, active, site, value.marks & Mark.COUNTER)
@@ -89,15 +91,16 @@ class State(ABC):
             self.guards = [*self.guards, Guard(ways.test, mask, ways.marks)]
         if mask & other:
             self.condition = (ways.test.node, outcome)
+            self.optional |= mask & other if mask != other else 0
         if Mark.COUNTER in ways.marks:
             self.within |= {TURN}
         self.active = mask
 
     @contextmanager
     def restoring(self) -> Iterator[None]:
-        saved = self.active, self.guards, self.condition, self.within
+        saved = self.active, self.optional, self.guards, self.condition, self.within
         yield
-        self.active, self.guards, self.condition, self.within = saved
+        self.active, self.optional, self.guards, self.condition, self.within = saved
 
     def emit(self, event: Event, call: Site | None = None) -> None:
         """Records an event on the lanes that are here. `call` leads to one of another function."""
@@ -113,7 +116,8 @@ class State(ABC):
             event = event._replace(arguments=())
         trail = (call, *event.trail) if call else event.trail
         conditions = (self.condition, *event.conditions) if self.condition else event.conditions
-        event = event._replace(trail=trail, mask=event.mask & here, conditions=conditions)
+        mask, optional = event.mask & here, event.optional | self.optional
+        event = event._replace(trail=trail, mask=mask, optional=optional, conditions=conditions)
         if worlds.splits(here):
             guard = next(iter(self.guards), None) or next(
                 (each for each in self.exits if each.mask & ~here), None
@@ -146,7 +150,20 @@ def met(
 
 def met_value(first: Value, first_mask: int, second: Value, second_mask: int, ways: Ways) -> Value:
     value = merged(first, first_mask, second, second_mask, ways.trusting)
-    return _by_data(value, first, second) if Mark.VARIES in ways.marks else value
+    if Mark.VARIES in ways.marks:
+        return _by_data(value, first, second)
+    doubt = ways.marks & (Mark.GUESS | Mark.GROUP)
+    return _doubted(value, first, second, doubt) if doubt else value
+
+
+def _doubted(value: Value, first: Value, second: Value, doubt: Mark) -> Value:
+    """What a test has left apart is known no better than which ranks went which way."""
+    fields = tuple(
+        (key, _doubted(each, first.field(key) or each, second.field(key) or each, doubt))
+        for key, each in value.fields
+    )
+    is_new = value.by_rank and value.lanes not in (first.lanes, second.lanes)
+    return value._replace(fields=fields).marked(doubt if is_new else Mark.NONE)
 
 
 def _by_data(value: Value, first: Value, second: Value) -> Value:

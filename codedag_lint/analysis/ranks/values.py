@@ -33,6 +33,8 @@ class Mark(Flag):
     COUNTER = auto()
     #: Data that is seen to be the same on every rank.
     COMMON = auto()
+    #: It differed by rank until a collective wrote to it.
+    AGREED = auto()
     #: Its content comes from each rank's own data.
     VARIES = auto()
     #: So does its length.
@@ -85,6 +87,11 @@ class Value(NamedTuple):
         return Mark.RAGGED in self.marks or worlds.shapes_differ(self.shape)
 
     @property
+    def is_true_by_data(self) -> bool:
+        """A container is true by its length, whatever its items."""
+        return self.ragged or (self.varies and self.field(ITEM) is None)
+
+    @property
     def constant(self) -> object:
         """The value on every lane, or UNSURE."""
         lanes = self.firm.lanes
@@ -134,16 +141,20 @@ class Value(NamedTuple):
     def synchronised(self) -> Value:
         """After a collective has written the same content on every rank."""
         fields = tuple((key, value.synchronised()) for key, value in self.fields)
-        return Value(thing=self.thing, fields=fields, graph=self.graph)
+        marks = Mark.AGREED if self.by_rank else self.marks & Mark.AGREED
+        return Value(marks=marks, thing=self.thing, fields=fields, graph=self.graph)
 
 
 UNKNOWN = Value()
+AGREED = Value(marks=Mark.AGREED)
 VARYING = Value(marks=Mark.VARIES)
 GLOBAL_RANK = Value(worlds.GLOBAL, Mark.GLOBAL)
 LOCAL_RANK = Value(worlds.LOCAL, Mark.LOCAL)
 #: The index of a process that one parent started. On that one node it is global and local alike.
 OWN_INDEX = Value(worlds.GLOBAL)
 WORLD_SIZE = Value(worlds.SIZE, Mark.WORLD)
+#: A node may have more GPUs than ranks, so this has no lanes.
+DEVICE_COUNT = Value(marks=Mark.LOCAL)
 
 
 def constant(value: object) -> Value:
@@ -245,6 +256,8 @@ def _either(first: Value, second: Value, trusting: bool) -> tuple[Lanes | None, 
     # One way may have synchronised the value, so data counts only if it came by both.
     shared = first.marks & second.marks & (DATA | Mark.UNORDERED | Mark.COMMON)
     shared |= (first.marks | second.marks) & Mark.WORLD
+    if trusting and any(Mark.AGREED in e.marks and e.lanes is None for e in (first, second)):
+        return None, shared | Mark.AGREED  # The way without the collective is a single process's.
     for one, other in ((first, second), (second, first)):
         if one.lanes and not other.by_rank and one.constant is UNSURE and one.firm.lanes:
             is_number = all(type(entry) in (int, str) for entry in one.lanes)
