@@ -10,7 +10,7 @@ from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import is_decorated
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.members import is_own_attribute
-from codedag_lint.analysis.memo import per_scope, remembered
+from codedag_lint.analysis.memo import per_scope, per_word, remembered
 from codedag_lint.analysis.objects import Frame
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
@@ -66,23 +66,30 @@ def own_methods(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
     )
 
 
-@per_scope
-def _calls_by_name(module_scope: Scope) -> dict[str, list[CallSite]]:
-    """A module's calls, under the name as written and under the one that it was imported by."""
-    scopes = module_scope.module.scopes
+@per_word
+def _calls_by_name(scopes: Sequence[Scope]) -> dict[str, list[CallSite]]:
     table: defaultdict[str, list[CallSite]] = defaultdict(list)
     for scope in scopes:
         for call in scope.nodes(ast.Call):
             table[trees.last_name(call.func)].append((call, scope))
-    renamed = [alias for scope in scopes for alias in scope.nodes(ast.alias) if alias.asname]
-    for original, sites in [(a.name, table[a.asname or ""]) for a in renamed if a.asname != a.name]:
-        table[original] = table[original] + sites
+    return table
+
+
+@per_word
+def _renamings(scopes: Sequence[Scope]) -> dict[str, list[str]]:
+    table: defaultdict[str, list[str]] = defaultdict(list)
+    for scope in scopes:
+        for alias in scope.nodes(ast.alias):
+            if alias.asname and alias.asname != alias.name:
+                table[alias.name].append(alias.asname)
     return table
 
 
 def calls_named(name: str, module: Module) -> list[CallSite]:
-    """The calls in a module that look as if they were of something called `name`."""
-    return _calls_by_name(module.scope).get(name, [])
+    """The calls in a module that look as if they were of something called or imported as `name`."""
+    spellings = (name, *_renamings(module.scope, (name,)).get(name, ()))
+    table = _calls_by_name(module.scope, spellings)
+    return [site for each in spellings for site in table.get(each, ())]
 
 
 def modules_mentioning(module: Module, *words: str, calling: Sequence[str] = ()) -> list[Module]:

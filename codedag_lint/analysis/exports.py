@@ -18,7 +18,7 @@ def imported_paths(module_scope: Scope) -> frozenset[Path]:
     """The files of the project that a module's import statements name."""
     module = module_scope.module
     found: list[names.Symbol] = []
-    for scope in module.scopes:
+    for scope in module_scope.walk_with("import"):
         for statement in scope.nodes(ast.Import):
             found += [e for alias in statement.names for e in names.absolute(alias.name, module)]
         for node in scope.nodes(ast.ImportFrom):
@@ -56,7 +56,7 @@ def _importers_mentioning(module: Module, word: str) -> Iterator[Module]:
 def _from_imports(importer: Module, module: Module) -> set[str]:
     return {
         alias.name
-        for scope in importer.scopes
+        for scope in importer.scope.walk_with("import")
         for node in scope.nodes(ast.ImportFrom)
         if names.Package(module.path) in names.imported_module(node, importer)
         for alias in node.names
@@ -81,7 +81,8 @@ def is_exported(name: str, module: Module) -> bool:
         if other and f"{module.path.stem}.{name}" in other.source.text:
             return True
     for importer in _importers_mentioning(module, name):
-        attributes = [(n, s) for s in importer.scopes for n in s.nodes(ast.Attribute)]
+        scopes = importer.scope.walk_with(name)
+        attributes = [(node, scope) for scope in scopes for node in scope.nodes(ast.Attribute)]
         if name in _from_imports(importer, module) or any(
             node.attr == name and names.Package(module.path) in names.meanings(node.value, scope)
             for node, scope in attributes

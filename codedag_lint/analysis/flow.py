@@ -49,12 +49,11 @@ class Flow:
         return [read for read in self._reads.get(binding.name, ()) if self._reaching[read] & bit]
 
     def _read(self, name: ast.Name, state: int) -> None:
-        if mask := self._same_name.get(name.id):
-            if name not in self._reaching:
-                self._reads.setdefault(name.id, []).append(name)
-            self._reaching[name] = self._reaching.get(name, 0) | state & mask
-            if self._handler_depth:
-                self.in_handler.add(name)
+        if name not in self._reaching:
+            self._reads.setdefault(name.id, []).append(name)
+        self._reaching[name] = self._reaching.get(name, 0) | state & self._same_name[name.id]
+        if self._handler_depth:
+            self.in_handler.add(name)
 
     def _bind(self, node: ast.AST, state: int, *, certain: bool = True) -> int:
         bit = self._bit[node]
@@ -70,14 +69,14 @@ class Flow:
         for node in pending:
             if node in self._bit:
                 bound.append(node)
-            if isinstance(node, ast.Name):
-                if isinstance(node.ctx, ast.Load):
+            if type(node) is ast.Name:
+                if node.id in self._same_name and type(node.ctx) is ast.Load:
                     reads.append(node)
-            elif isinstance(node, ast.NamedExpr):
+            elif type(node) is ast.NamedExpr:
                 state = self._bind(node.target, state, certain=False)
                 pending.append(node.value)
-            else:
-                if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            elif type(node) is not ast.Constant:
+                if type(node) is ast.AugAssign and type(node.target) is ast.Name:
                     reads.append(node.target)
                 pending += trees.children(node)
         for name in reads:
@@ -93,6 +92,8 @@ class Flow:
 
     def _statement(self, node: ast.stmt, state: int) -> int:
         match node:
+            case ast.Assign() | ast.Expr():
+                return self._simple([node], state)
             case ast.If():
                 return self._if(node, state)
             case ast.For() | ast.AsyncFor() | ast.While():

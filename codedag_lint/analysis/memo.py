@@ -1,6 +1,6 @@
 """Memoisation for analyses that recurse over code, which may itself be recursive."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import wraps
 from typing import TypeVar
 
@@ -11,6 +11,8 @@ _Result = TypeVar("_Result")
 
 #: How many questions may be open at once. It keeps any chain of values within Python's stack.
 MAX_DEPTH = 80
+#: After this many searches of a module's text, one table of the whole module costs less.
+_FEW_SEARCHES = 8
 
 
 def remembered(
@@ -50,5 +52,25 @@ def per_scope(function: Callable[[Scope], _Result]) -> Callable[[Scope], _Result
         if scope not in memo:
             memo[scope] = function(scope)
         return memo[scope]
+
+    return answer
+
+
+def per_word(
+    tabulate: Callable[[Sequence[Scope]], _Result],
+) -> Callable[[Scope, tuple[str, ...]], _Result]:
+    """Caches a table of a module's scopes, of which only the entries for some words are read.
+
+    It is made from the scopes that have those words, so a file that is opened for the sake of one
+    name is not indexed as a whole.
+    """
+
+    def answer(module_scope: Scope, words: tuple[str, ...]) -> _Result:
+        module = module_scope.module
+        memo: dict[tuple[str, ...] | None, _Result] = module.memo[tabulate]
+        key = words if words in memo or len(memo) < _FEW_SEARCHES else None
+        if key not in memo:
+            memo[key] = tabulate(list(module_scope.walk_with(*key)) if key else module.scopes)
+        return memo[key]
 
     return answer

@@ -183,7 +183,9 @@ def _is_factory(call: ast.Call, scope: Scope) -> bool:
 def _factory_names(module_scope: Scope) -> frozenset[str]:
     names = {"partial", "import_module"}
     if any(f"{name} as " in module_scope.module.source.text for name in names):
-        aliases = [alias for scope in module_scope.walk() for alias in scope.nodes(ast.alias)]
+        aliases = [
+            alias for scope in module_scope.walk_with(*names) for alias in scope.nodes(ast.alias)
+        ]
         names |= {alias.asname for alias in aliases if alias.name in names and alias.asname}
     return frozenset(names)
 

@@ -42,6 +42,7 @@ class Module:
         #: As strings, which hash and compare many times faster than paths.
         self.touched: set[str] = set()
         self._importers: dict[Path, bool] = {}
+        self._rows: dict[tuple[str, ...], list[int]] = {}
         self.searches: set[tuple[str, str]] = set()
 
     @cached_property
@@ -59,9 +60,11 @@ class Module:
         stem = () if self.path.stem == "__init__" else (self.path.stem,)
         return ".".join(self.layout.package + stem)
 
-    @cached_property
-    def may_bind_outwards(self) -> bool:
-        return any(sign in self.source.text for sign in ("global", "nonlocal", ":="))
+    def rows_with(self, words: tuple[str, ...]) -> list[int]:
+        """In order, the rows whose text has one of the words."""
+        if words not in self._rows:
+            self._rows[words] = sorted(row for e in words for row in self.source.rows_with(e))
+        return self._rows[words]
 
     def release(self) -> None:
         """Breaks the cycles that hold the tree: the collector takes longer to than the parser."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from codedag_lint.analysis.project import Module
 
 _Node = TypeVar("_Node", bound=ast.AST)
+_NO_NAMES: Set[str] = frozenset()
 
 
 class How(Enum):
@@ -87,6 +89,23 @@ class Scope:
             yield scope
             pending += scope.children.values()
 
+    def walk_with(self, *words: str) -> Iterator[Scope]:
+        """As `walk`, less the scopes whose text has none of the words. Those are not indexed."""
+        rows = self.module.rows_with(words)
+        pending = [self] if rows else []
+        while pending:
+            scope = pending.pop()
+            if scope._spans_any(rows):
+                yield scope
+                pending += scope.children.values()
+
+    def _spans_any(self, rows: list[int]) -> bool:
+        # Python 3.11 gives wrong rows to the expressions in some f-strings.
+        if not isinstance(self.node, ast.stmt):
+            return True
+        index = bisect_left(rows, self.node.lineno)
+        return index < len(rows) and rows[index] <= (self.node.end_lineno or 0)
+
     @lazy
     def parents(self) -> dict[ast.AST, ast.AST]:
         """The parent of each of this scope's own nodes."""
@@ -134,24 +153,23 @@ class Scope:
         return {each.node: each for bindings in self.bindings.values() for each in bindings}
 
     @lazy
-    def _globals(self) -> set[str]:
-        return {name for node in self._groups.get(ast.Global, ()) for name in node.names}
+    def _globals(self) -> Set[str]:
+        return _declared(self.nodes(ast.Global))
 
     @lazy
-    def _nonlocals(self) -> set[str]:
+    def _nonlocals(self) -> Set[str]:
         if self.is_comprehension:
             return {node.target.id for node in self.nodes(ast.NamedExpr)}
-        return {name for node in self.nodes(ast.Nonlocal) for name in node.names}
+        return _declared(self.nodes(ast.Nonlocal))
 
     @lazy
     def inner_bindings(self) -> dict[str, list[Binding]]:
         """Bindings of this scope's names made from inside, by `global`, `nonlocal` or `:=`."""
         table: dict[str, list[Binding]] = {}
-        if self.module.may_bind_outwards:
-            for inner in self.walk():
-                for name in sorted(inner._globals | inner._nonlocals) if inner is not self else ():
-                    if name in inner.bindings and inner.owner(name) is self:
-                        table.setdefault(name, []).extend(inner.bindings[name])
+        for inner in self.walk_with("global", "nonlocal", ":="):
+            for name in sorted(inner._globals | inner._nonlocals) if inner is not self else ():
+                if name in inner.bindings and inner.owner(name) is self:
+                    table.setdefault(name, []).extend(inner.bindings[name])
         return table
 
     def owner(self, name: str) -> Scope:
@@ -193,6 +211,10 @@ class Scope:
         return table
 
 
+def _declared(statements: Sequence[ast.Global | ast.Nonlocal]) -> Set[str]:
+    return {name for each in statements for name in each.names} if statements else _NO_NAMES
+
+
 def _targets(
     scope: Scope,
     target: ast.expr,
@@ -213,32 +235,43 @@ def _targets(
             after_star = after_star or isinstance(element, ast.Starred)
 
 
-def _bindings(scope: Scope) -> Iterator[Binding]:
+def _bindings(scope: Scope) -> list[Binding]:
+    found: list[Binding] = []
     if isinstance(scope.node, trees.Function):
-        for arg in trees.parameters(scope.node):
-            yield Binding(arg.arg, How.PARAMETER, arg, scope)
+        found += [Binding(e.arg, How.PARAMETER, e, scope) for e in trees.parameters(scope.node)]
     elif isinstance(scope.node, trees.Comprehension):
         first = scope.node.generators[0]
-        yield from _targets(scope, first.target, How.LOOP, first.iter)
+        found += _targets(scope, first.target, How.LOOP, first.iter)
     for kind, nodes in scope._groups.items():
-        if kind in _BINDERS:
+        if kind is ast.Assign:  # Most bindings are, and are spared the general way.
+            how = How.ASSIGNMENT
             for node in nodes:
-                yield from _bound_by(scope, node)
+                for target in node.targets:
+                    if type(target) is ast.Name:
+                        found.append(Binding(target.id, how, target, scope, node.value))
+                    elif type(target) is not ast.Attribute:
+                        found += _targets(scope, target, how, node.value)
+        elif kind in _BINDERS:
+            for node in nodes:
+                found += _bound_by(scope, node)
+    return found
 
 
 _BINDERS = frozenset({
-    ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr, ast.For, ast.AsyncFor,
-    ast.comprehension, ast.withitem, ast.Import, ast.ImportFrom, ast.FunctionDef,
-    ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar,
-    ast.MatchMapping,
+    ast.AnnAssign, ast.AugAssign, ast.NamedExpr, ast.For, ast.AsyncFor, ast.comprehension,
+    ast.withitem, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef,
+    ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping,
 })  # fmt: skip
 
 
 def _bound_by(scope: Scope, node: ast.AST) -> Iterator[Binding]:
     match node:
-        case ast.Assign():
-            for target in node.targets:
-                yield from _targets(scope, target, How.ASSIGNMENT, node.value)
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            yield Binding(node.name, How.DEFINITION, node, scope)
+        case ast.Import() | ast.ImportFrom():
+            for alias in node.names:
+                name = alias.asname or alias.name.partition(".")[0]
+                yield Binding(name, How.IMPORT, alias, scope, node)
         case ast.AnnAssign() | ast.NamedExpr() if node.value:
             yield from _targets(scope, node.target, How.ASSIGNMENT, node.value)
         case ast.AugAssign():
@@ -247,12 +280,6 @@ def _bound_by(scope: Scope, node: ast.AST) -> Iterator[Binding]:
             yield from _targets(scope, node.target, How.LOOP, node.iter)
         case ast.withitem() if node.optional_vars:
             yield from _targets(scope, node.optional_vars, How.WITH, node.context_expr)
-        case ast.Import() | ast.ImportFrom():
-            for alias in node.names:
-                name = alias.asname or alias.name.partition(".")[0]
-                yield Binding(name, How.IMPORT, alias, scope, node)
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-            yield Binding(node.name, How.DEFINITION, node, scope)
         case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar() if node.name:
             yield Binding(node.name, How.OTHER, node, scope)
         case ast.MatchMapping() if node.rest:

@@ -2,14 +2,15 @@
 
 import ast
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codedag_lint.analysis.encoding import UTF8, Codec
+from codedag_lint.analysis.lazy import lazy
 from codedag_lint.catalog.finding import Edit, Place, Position
 
 if TYPE_CHECKING:
@@ -50,14 +51,14 @@ class SourceText:
         self.codec = codec
         self.notebook = notebook
 
-    @cached_property
+    @lazy
     def _line_starts(self) -> list[int]:
         if "\r" not in self.text:
             lengths = [len(line) + 1 for line in self.text.split("\n")]
             return [0, *accumulate(lengths[:-1])]
         return [0, *(match.end() for match in LINE_END.finditer(self.text))]
 
-    @cached_property
+    @lazy
     def newline(self) -> str:
         match = LINE_END.search(self.text)
         return match.group() if match else "\n"
@@ -66,6 +67,21 @@ class SourceText:
     def without_magics(self) -> str:
         """The text with stand-ins of equal length for IPython's own syntax."""
         return self.notebook.masked[0] if self.notebook else self.text
+
+    @lazy
+    def _searched(self) -> str:
+        """The same rows, with names spelt as the parser takes them, and one kind of line end."""
+        text = self.text if self.text.isascii() else unicodedata.normalize("NFKC", self.text)
+        return LINE_END.sub("\n", text) if "\r" in text else text
+
+    def rows_with(self, word: str) -> list[int]:
+        """In order, the rows that have `word`, be it in a comment or within a longer word."""
+        text, rows, row, done = self._searched, [], 1, 0
+        while (start := text.find(word, done)) >= 0:
+            row += text.count("\n", done, start)
+            rows.append(row)
+            row, done = row + 1, text.find("\n", start) + 1 or len(text) + 1
+        return rows
 
     def line(self, row: int) -> str:
         """One line with its line end. Past the last line it is empty."""

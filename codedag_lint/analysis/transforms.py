@@ -1,11 +1,12 @@
 """Functions that are never called by name: the transforms that a Dataset is given."""
 
 import ast
+from collections.abc import Container, Sequence
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.calls import modules_mentioning, own_methods
 from codedag_lint.analysis.evaluation import Evaluator
-from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.memo import per_scope, per_word
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import How, Scope
 from codedag_lint.analysis.workers import FETCHES, Step, dataset_steps, is_dataset_class
@@ -19,15 +20,27 @@ def _handle(function: Scope) -> Scope | None:
     return owner if function.name in ("__call__", "forward") else None
 
 
-@per_scope
-def passed_around(module_scope: Scope) -> set[str]:
+class _PassedAround:
+    def __init__(self, module_scope: Scope) -> None:
+        self._scope = module_scope
+
+    def __contains__(self, name: object) -> bool:
+        return name in _uncalled_names(self._scope, (str(name),))
+
+
+def passed_around(module_scope: Scope) -> Container[str]:
     """The names that a module reads without calling them, where they may be functions."""
+    return _PassedAround(module_scope)
+
+
+@per_word
+def _uncalled_names(scopes: Sequence[Scope]) -> set[str]:
     found = set()
-    for scope in module_scope.module.scopes:
+    for scope in scopes:
         callees = {call.func for call in scope.nodes(ast.Call)}
         found |= {e.attr for e in scope.nodes(ast.Attribute) if e not in callees}
-        reads = (e for e in scope.nodes(ast.Name) if e not in callees)
-        found |= {e.id for e in reads if e.id not in scope.bindings or _is_defined(e.id, scope)}
+        reads = {e.id for e in scope.nodes(ast.Name) if e not in callees}
+        found |= {name for name in reads if name not in scope.bindings or _is_defined(name, scope)}
     return found
 
 

@@ -41,7 +41,7 @@ _FIELDS = _ChildFields()
 
 def parameters(node: Function) -> list[ast.arg]:
     args = node.args
-    variadic = [arg for arg in (args.vararg, args.kwarg) if arg]
+    variadic = filter(None, (args.vararg, args.kwarg))
     return [*args.posonlyargs, *args.args, *args.kwonlyargs, *variadic]
 
 
@@ -56,7 +56,7 @@ def _outside(node: ScopeNode) -> list[ast.AST]:
     if not isinstance(node, ast.Lambda):
         parts += [*node.decorator_list, node.returns]
         parts += [arg.annotation for arg in parameters(node)]
-    return [part for part in parts if part is not None]
+    return list(filter(None, parts))
 
 
 def inside(node: ScopeNode) -> list[ast.AST]:
@@ -72,39 +72,53 @@ def inside(node: ScopeNode) -> list[ast.AST]:
 
 def children(node: Any) -> list[ast.AST]:
     """The child nodes that belong to the same scope as `node`."""
-    fields = _FIELDS[type(node)]
-    if not fields:
-        return [] if fields is not None else _outside(node)
+    kind = type(node)
+    if kind is ast.Attribute:
+        return [node.value]
+    if kind is ast.Call:
+        return [node.func, *node.args, *node.keywords]
+    fields = _FIELDS[kind]
+    if fields is None:
+        return _outside(node)
     found: list[Any] = []
     for field in fields:
         value = getattr(node, field)
         if type(value) is list:
-            found += [child for child in value if isinstance(child, ast.AST)]
+            # A dict has None for the key of a `**`.
+            found += filter(None, value) if kind is ast.Dict else value
         elif isinstance(value, ast.AST):
             found.append(value)
     return found
 
 
 def group_by_type(roots: Iterable[ast.AST]) -> defaultdict[type, list[Any]]:
-    """All nodes from `roots` down that are in their scope. This is the linter's hottest loop."""
+    """All nodes from `roots` down that are in their scope.
+
+    This is the linter's hottest loop, so it does the work of `children` in line.
+    """
     groups: defaultdict[type, list[Any]] = defaultdict(list)
     queue: list[Any] = list(roots)
-    name, constant = ast.Name, ast.Constant
+    name, constant, attribute, call = ast.Name, ast.Constant, ast.Attribute, ast.Call
     for node in queue:
         kind = type(node)
         groups[kind].append(node)
         if kind is name or kind is constant:
             continue
-        fields = _FIELDS[kind]
-        if fields is None:
+        if kind is attribute:
+            queue.append(node.value)
+        elif kind is call:
+            queue.append(node.func)
+            queue += node.args
+            queue += node.keywords
+        elif (fields := _FIELDS[kind]) is None:
             queue += _outside(node)
-            continue
-        for field in fields:
-            value = getattr(node, field)
-            if type(value) is list:
-                queue += value
-            elif value is not None:
-                queue.append(value)
+        else:
+            for field in fields:
+                value = getattr(node, field)
+                if type(value) is list:
+                    queue += value
+                elif value is not None:
+                    queue.append(value)
     return groups
 
 
@@ -118,9 +132,9 @@ def end(node: ast.expr | ast.stmt) -> tuple[int, int]:
 
 def last_name(node: ast.expr) -> str:
     """`c` for `a.b.c` and for `c`, and empty for any other expression."""
-    if isinstance(node, ast.Attribute):
+    if type(node) is ast.Attribute:
         return node.attr
-    return node.id if isinstance(node, ast.Name) else ""
+    return node.id if type(node) is ast.Name else ""
 
 
 def is_none(node: ast.AST | None) -> bool:

@@ -14,11 +14,21 @@ MAX_FILES = 10_000
 STAR_IMPORT = "*"
 _STAR = re.compile(rb"import[ \t]*\*")
 _MAX_BYTES = 4_000_000
-_SKIPPED = frozenset({"__pycache__", "build", "dist", "node_modules", "site-packages"})
+_SKIPPED = frozenset({"__pycache__", "node_modules", "site-packages"})
 _WORD_BYTES = (string.ascii_letters + string.digits + "_").encode() + bytes(range(128, 256))
 _ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256))
 # A folder of images holds no code, and listing a million of them would take seconds.
 _MAX_OTHER_ENTRIES = 2_000
+
+
+def is_build_output(folder: str | Path) -> bool:
+    """A `build` or a `dist` with Python files right inside it is the user's own code."""
+    if os.path.basename(folder) not in ("build", "dist"):
+        return False
+    try:
+        return not any(name.endswith(".py") for name in os.listdir(folder))
+    except OSError:
+        return True
 
 
 def _python_files(root: Path, packages_only: bool) -> Iterator[str]:
@@ -46,6 +56,7 @@ def _python_files(root: Path, packages_only: bool) -> Iterator[str]:
                         below.append(entry.path)
         except OSError:
             continue
+        below = [path for path in below if not is_build_output(path)]
         if packages_only:
             below = [path for path in below if os.path.isfile(os.path.join(path, "__init__.py"))]
         yield from sorted(files)

@@ -65,3 +65,5 @@ class Finding:
     #: For a finding in another file than the one checked: the place in the checked file that leads
     #: there. It is reported instead of `place` when that other file is not being linted.
     anchor: Place | None = None
+    #: Findings with one subject are the parts of one fix in several files, and are reported as one.
+    subject: Place | None = None

@@ -30,10 +30,10 @@ class Rule:
         fix: Fix | None = None,
         refusal: str | None = None,
         anchor: Place | None = None,
+        subject: Place | None = None,
     ) -> Finding:
-        return Finding(
-            self.code, self.name, self.severity, message, place, related, fix, refusal, anchor
-        )
+        rule = self.code, self.name, self.severity
+        return Finding(*rule, message, place, related, fix, refusal, anchor, subject)
 
 
 def _read_page(path: Path) -> Rule:

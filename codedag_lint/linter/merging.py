@@ -72,9 +72,24 @@ def _at_anchor(finding: Finding) -> Finding:
     return replace(finding, place=finding.anchor, related=related, fix=None, anchor=None)
 
 
+def _folded(findings: list[Finding]) -> list[Finding]:
+    """Of those with one subject, the one in the subject's own file stands for the rest."""
+    parts: dict[tuple[str, Place], list[Finding]] = {}
+    for finding in findings:
+        if finding.subject:
+            parts.setdefault((finding.code, finding.subject), []).append(finding)
+    kept = [finding for finding in findings if finding.subject is None]
+    for (_, subject), group in parts.items():
+        head, *others = sorted(group, key=lambda each: each.place.path != subject.path)
+        notes = (Related("The fix also changes this file", other.place) for other in others)
+        kept.append(replace(head, related=(*head.related, *notes)))
+    return kept
+
+
+def _order(finding: Finding) -> tuple[object, ...]:
+    return str(finding.place.path), finding.place.start, finding.code
+
+
 def placed(findings: Iterable[Finding]) -> list[Finding]:
     """Each in a linted file, and in the order of the output."""
-    return sorted(
-        map(_at_anchor, findings),
-        key=lambda finding: (str(finding.place.path), finding.place.start, finding.code),
-    )
+    return sorted(_folded(sorted(map(_at_anchor, findings), key=_order)), key=_order)

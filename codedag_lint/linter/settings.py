@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from codedag_lint.analysis.words import is_build_output
 from codedag_lint.catalog.finding import Severity
 from codedag_lint.linter.config import Config, absolute, config_in
 from codedag_lint.linter.errors import UsageError
@@ -22,7 +23,7 @@ DEFAULT_EXCLUDE = (
     *(".bzr", ".direnv", ".eggs", ".git", ".git-rewrite", ".hg", ".ipynb_checkpoints"),
     *(".mypy_cache", ".nox", ".pants.d", ".pyenv", ".pytest_cache", ".pytype", ".ruff_cache"),
     *(".svn", ".tox", ".venv", ".vscode", "__pycache__", "__pypackages__", "_build"),
-    *("buck-out", "dist", "node_modules", "site-packages", "venv"),
+    *("buck-out", "node_modules", "site-packages", "venv"),
 )
 
 
@@ -74,6 +75,7 @@ class Settings:
                 if "extend-exclude" in layer.values
             ),
         ]
+        self._excludes_dist = self._value("exclude", None) is None
         root = self._source("per-file-ignores").root
         self._per_file_ignores = [
             (Patterns([glob.removeprefix("!")], root), glob.startswith("!"), prefixes)
@@ -129,6 +131,8 @@ class Settings:
 
     def excludes(self, path: Path) -> bool:
         """Whether a pattern matches this very path, whatever its folders are."""
+        if self._excludes_dist and path.name == "dist" and is_build_output(path):
+            return True
         return any(patterns.match(path) for patterns in self._excludes)
 
     def excludes_with_folders(self, path: Path) -> bool:

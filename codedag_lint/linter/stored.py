@@ -1,9 +1,10 @@
 """Findings as the cache's JSON holds them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from codedag_lint.catalog.finding import Edit, Finding, Fix, Place, Position, Related
+from codedag_lint.catalog.finding import Edit, Finding, Fix, Place, Position, Related, Severity
 from codedag_lint.catalog.rules import rule
 
 
@@ -30,6 +31,8 @@ def dump_finding(finding: Finding) -> list[Any]:
         fix and [fix.message, fix.edits, fix.safe],
         finding.refusal,
         finding.anchor and _dump_place(finding.anchor),
+        finding.subject and _dump_place(finding.subject),
+        finding.severity,
     ]
 
 
@@ -40,12 +43,16 @@ def _load_fix(row: Any) -> Fix:
 
 
 def load_finding(row: Any) -> Finding:
-    code, message, place, related, fix, refusal, anchor = row
-    return rule(code).finding(
+    code, message, place, related, fix, refusal, anchor, subject, severity = row
+    finding = rule(code).finding(
         str(message),
         _load_place(place),
         related=tuple(Related(str(text), _load_place(where)) for text, where in related),
         fix=_load_fix(fix) if fix else None,
         refusal=str(refusal) if refusal else None,
         anchor=_load_place(anchor) if anchor else None,
+        subject=_load_place(subject) if subject else None,
     )
+    # A check may give one finding another severity than its rule's.
+    is_usual = severity == finding.severity
+    return finding if is_usual else replace(finding, severity=Severity(severity))

@@ -52,6 +52,12 @@ def test_exclude_replaces_the_defaults(tree, listed):
     assert listed() == [".venv/x.py", "a.py"]
 
 
+def test_dist_is_left_out_only_where_it_is_not_source(tree, listed):
+    tree({"dist/app/x.py": "", "src/dist/comm.py": ""})
+    assert set(listed()) - set(FILES) == {"src/dist/comm.py"}
+    assert listed("--extend-exclude", "dist") == list(FILES)
+
+
 def test_a_project_inside_an_excluded_name_is_still_linted(tree, listed):
     root = tree({"dist/[p]/a.py": "", "dist/[p]/gen/b.py": ""}) / "dist/[p]"
     flags = ["--force-exclude", "--extend-exclude", "gen/*"]
