@@ -5,6 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from codedag_lint.analysis.arrays.programs import program_files
+from codedag_lint.analysis.arrays.survey import survey
+from codedag_lint.analysis.arrays.verdicts import verdict
+from codedag_lint.analysis.project import Project
+from codedag_lint.catalog.opspec import Parity
+
 HEAD = """
 import cv2, torch, numpy as np
 def soft(mask):
@@ -38,6 +44,30 @@ AMPLIFIED = {
     "in a list": "def f(ms): return [each > 0 for each in [soft(m) for m in ms]]",
     "stored in integers": "def f(m):\n    out = np.zeros((9, 9), np.uint8)\n    out[:] = soft(m)",
     "added in place": "def f(m, total):\n    total += soft(m)\n    return total > 1",
+    "in a compared tuple": "def f(m, best): return (soft(m).mean(), 1) > best",
+    "looked for in a list": "def f(m): return 0.5 in [soft(m)[0, 0]]",
+    "choosing a tuple": "def f(ms): return max((soft(m).mean(), i) for i, m in enumerate(ms))",
+    "choosing by a key": "def f(m): return min([soft(m), m], key=np.sum)",
+    "sorted": "def f(m): return sorted([(soft(m).mean(), 'a'), (1, 'b')])",
+    "tested by `and`": "def f(m): return soft(m).sum() and 'some'",
+    "tested by `or`": "def f(m): return soft(m).sum() or 1",
+    "tested after `or`": "def f(m, n): return 1 if n or soft(m).sum() else 2",
+    "tested by `while`": "def f(m):\n    while soft(m).sum(): pass",
+    "in an f-string": "def f(m): return f'{soft(m).mean():.1f}.png'",
+    "in a text that is kept": "def f(m):\n    s = str(soft(m))\n    print(s)\n    return s",
+    "by `format`": "def f(m, file): file.write('{:.2f}'.format(soft(m).mean()))",
+    "by `%` with a tuple": "def f(m): return '%s %.1f' % (m, soft(m).mean())",
+    "saved as text": "def f(m): np.savetxt('a', soft(m), fmt='%.1f')",
+    "as a key": "def f(m): return {soft(m).mean(): 1}",
+    "as an index": "def f(m, table): return table[soft(m).mean()]",
+    "torch's argmax": "def f(m): return torch.max(torch.from_numpy(soft(m)), 1)[1]",
+    "torch's argmax as a method": "def f(m): return torch.from_numpy(soft(m)).max(1).indices",
+    "halved": "def f(m): return soft(m).astype(np.float16)",
+    "after a slice": "def f(m): return (m, soft(m))[1:][0] > 0",
+    "after a reversal": "def f(m): return list(reversed([soft(m), m]))[1] > 0",
+    "after a pop": "def f(m):\n    both = [m, soft(m)]\n    both.pop(0)\n    return both[0] > 0",
+    "among a dict's values": "def f(m): return list({'k': soft(m)}.values())[0] > 0",
+    "among a dict's items": "def f(m): return [v[0] > 0 for _, v in {'k': (soft(m), 1)}.items()]",
     "through a loader": """
         class Data(torch.utils.data.Dataset):
             def __getitem__(self, i): return i, soft(i)
@@ -68,6 +98,9 @@ OUT_OF_SIGHT = {
         "from codedag_lint import ops\n"
         "def f(m, all):\n    roi = all[:9]\n    roi = ops.operator.iadd(roi, soft(m))"
     ),
+    "a class's variable": "class A:\n    m = soft(1)",
+    "a loop's target": "def f(m, out):\n    for out[0] in soft(m): pass",
+    "moved up by `del`": "def f(m):\n    both = [m, soft(m)]\n    del both[0]",
     "mapped": "def f(ms): return list(map(soft, ms))",
     "by a lambda": "f = lambda m: soft(m)",
     "by a property": "class A:\n    @property\n    def m(self): return soft(1)",
@@ -79,6 +112,11 @@ HARMLESS = {
     "summed up": "def f(m):\n    total = np.zeros(9)\n    total += soft(m)\n    return total",
     "its neighbour is got": "def f(m): return {'k': soft(m), 'n': 1}.get('n') > 0",
     "saved": "def f(m, to): np.savez(to, m=soft(m)); np.save(to, soft(m)); torch.save(soft(m), to)",
+    "printed": "def f(m): print(f'{soft(m).mean():.3f}', '%s %f' % (m, soft(m).max()))",
+    "logged": "def f(m, log):\n    s = 'at ' + str(soft(m))\n    s += '.'\n    log.info(s)",
+    "a default": "def f(m, given): return given or soft(m)",
+    "its dict has a key": "def f(m): return 'k' in {'k': soft(m)}",
+    "the greatest": "def f(m): return max(soft(m).max(0).sum(), 1), max([soft(m).min(), 2])",
     "float cast": "def f(m): return soft(m).astype(np.float64)",
     "its neighbour is compared": """
         def g(m): return soft(m), 3
@@ -115,6 +153,27 @@ def test_otherwise_it_is_safe(lint, tmp_path, code):
 def test_a_caller_in_another_file_counts(lint, tmp_path):
     files = {"main.py": HEAD, "user.py": "from main import soft\nlabels = soft(1).astype('uint8')"}
     assert "ops" not in fixed(lint, tmp_path, files)
+
+
+def test_a_global_that_another_file_imports_stays_exact(lint, tmp_path):
+    files = {"main.py": f"{HEAD}MASK = soft(1)", "user.py": "from main import MASK\nMASK > 0"}
+    assert "exact=True" in fixed(lint, tmp_path, files)
+
+
+@pytest.mark.parametrize("use", ["unknown(soft(1))", "soft(1) > 0", "map(soft, [])"])
+def test_a_verdict_for_one_program_ignores_its_neighbours(tree, use):
+    root = tree({
+        "pyproject.toml": "",
+        "masks.py": HEAD,
+        "other.py": f"from masks import soft\n{use}",
+        "alone.py": "import masks\nprint(masks.soft(1))",
+        "both.py": "import masks\ndef later(): import other",
+    })  # fmt: skip
+    project = Project()
+    *_, blur = survey(project.load(root / "masks.py").scope)
+    alone, both = (program_files([project.load(root / f"{n}.py")]) for n in ("alone", "both"))
+    assert verdict(blur, alone).parity is Parity.CLOSE
+    assert verdict(blur, both) == verdict(blur) != verdict(blur, alone)
 
 
 @pytest.mark.parametrize(

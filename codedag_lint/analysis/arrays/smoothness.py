@@ -11,7 +11,7 @@ from codedag_lint.analysis.arrays.elements import FLOAT, INTEGER, element, of_dt
 from codedag_lint.analysis.arrays.kinds import kind
 from codedag_lint.analysis.arrays.matching import Operation, match
 from codedag_lint.analysis.scopes import Scope
-from codedag_lint.analysis.spots import Spot
+from codedag_lint.analysis.spots import Spot, key_of
 from codedag_lint.analysis.trees import last_name
 
 #: Functions and methods of any library that round, compare or select.
@@ -57,6 +57,8 @@ NOT_THE_VALUES = frozenset({
     "len", "isinstance", "is_tensor", "type", "print", "str", "repr", "zeros_like", "ones_like",
     "empty_like", "rand_like", "randn_like", "width", "height", "format",
 })  # fmt: skip
+#: A step of these types is far more than a close result may be out by.
+_HALVES = ("float16", "bfloat16", "half", "f2")
 _INTEGER_TYPE = re.compile(r"u?(int(\d+|c|p)?|byte|short|long|longlong)")
 _INTEGER_DEPTH = re.compile(r"cv2\.CV_\d+[US].*")
 _DEVICE = re.compile("dev|cuda|cpu|gpu|mps|rank", re.IGNORECASE)
@@ -79,8 +81,10 @@ def is_discrete(call: ast.Call, scope: Scope) -> bool:
     depth = operation and operation.arguments.get("ddepth")
     if (
         name in _DISCRETE
+        or name in _HALVES
         or _INTEGER_TYPE.fullmatch(name)
-        or _keywords(call) & {"casting", "rounding_mode"}
+        or _keywords(call) & {"casting", "rounding_mode", "fmt"}
+        or (name in ("max", "min") and _gives_indices(call, scope))
         or (name == "where" and len(call.args) == 1)
         or (operation and operation.spec.discrete)
         or (depth and _INTEGER_DEPTH.fullmatch(names.dotted(depth, scope)))
@@ -90,9 +94,25 @@ def is_discrete(call: ast.Call, scope: Scope) -> bool:
     if operation and "dtype" in operation.arguments:
         dtypes.append(operation.arguments["dtype"])
     if name in ("to", "type", "view"):
-        return any(of_dtype(each, scope) == INTEGER for each in [*call.args, *dtypes])
+        given = [*call.args, *dtypes]
+        return any(of_dtype(each, scope) == INTEGER or _is_half(each) for each in given)
     # A type that cannot be worked out may well be an integer, as in `.astype(original.dtype)`.
-    return any(of_dtype(each, scope) != FLOAT for each in dtypes)
+    return any(of_dtype(each, scope) != FLOAT or _is_half(each) for each in dtypes)
+
+
+def _is_half(dtype: ast.expr) -> bool:
+    return (key_of(dtype) or last_name(dtype)) in _HALVES
+
+
+def _gives_indices(call: ast.Call, scope: Scope) -> bool:
+    """Along a dimension, torch's `max` and `min` also say where the value is. NumPy's do not."""
+    if library := names.dotted(call.func, scope):
+        has_dimension = "dim" in _keywords(call) or len(call.args) > 1
+        return library.startswith("torch.") and has_dimension
+    if "dim" in _keywords(call):
+        return True
+    receiver = getattr(call.func, "value", None)
+    return receiver is not None and bool(call.args) and not kind(Spot(receiver, scope))
 
 
 def is_smooth(call: ast.Call, spot: Spot) -> bool:

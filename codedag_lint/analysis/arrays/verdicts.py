@@ -11,7 +11,7 @@ from codedag_lint.analysis.arrays.keeping import uses
 from codedag_lint.analysis.arrays.kinds import input_kind, kind
 from codedag_lint.analysis.arrays.matching import PILLOW_METHOD, Operation
 from codedag_lint.analysis.arrays.pipelines import has_image_steps
-from codedag_lint.analysis.arrays.precision import Amplifier, amplifier
+from codedag_lint.analysis.arrays.precision import Amplifier, Within, amplifier
 from codedag_lint.analysis.arrays.sizes import is_tiny
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
@@ -66,7 +66,8 @@ def is_bulk(operation: Operation) -> bool:
     return found not in ("", "pillow") or bool(kind(Spot(operation.node, operation.scope)))
 
 
-def verdict(operation: Operation) -> Verdict:
+def verdict(operation: Operation, within: Within = None) -> Verdict:
+    """With `within`, it holds only for the program that is made of those files."""
     spec = operation.spec
     if own := own_spec(operation.name, operation.scope):
         return Verdict(Outcome.STAYS, own.notes or "the project has its own OpSpec for it")
@@ -84,13 +85,15 @@ def verdict(operation: Operation) -> Verdict:
     if modes and (missing := [mode for mode in modes if mode not in listed]) == modes:
         return Verdict(Outcome.STAYS, f"no kernel reproduces `{missing[0]}`")
     variants = [v for v in spec.variants if not modes or set(modes) & set(v.modes)]
-    found = _by_parity(operation, variants, modes)
+    found = _by_parity(operation, variants, modes, within)
     if found.outcome is not Outcome.STAYS and (obstacle := _obstacle(operation)):
         return replace(found, outcome=Outcome.BY_HAND, reason=obstacle, flag="")
     return found
 
 
-def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) -> Verdict:
+def _by_parity(
+    operation: Operation, variants: list[Variant], modes: list[str], within: Within
+) -> Verdict:
     if all(each.integer is each.floating is Parity.EXACT for each in variants):
         return Verdict(Outcome.SAFE, parity=Parity.EXACT)
     element = input_element(operation)
@@ -109,7 +112,7 @@ def _by_parity(operation: Operation, variants: list[Variant], modes: list[str]) 
         return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, tolerance, "approximate")
     if Parity.CLOSE not in parities:
         return Verdict(Outcome.SAFE, parity=Parity.EXACT)
-    found = amplifier(operation, thorough=element == FLOAT)
+    found = amplifier(operation, thorough=element == FLOAT, within=within)
     if found is None:
         return Verdict(Outcome.SAFE, parity=Parity.CLOSE)
     if element == FLOAT and found.seen and operation.spec.returns != "value":
