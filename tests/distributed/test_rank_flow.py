@@ -490,6 +490,31 @@ CASES = {
         dist.init_process_group(rank=local, world_size=int(os.environ["LOCAL_WORLD_SIZE"]))
         dist.init_process_group(rank=local, world_size=size)  # CDL218
     """,
+    "a flag, in a function that is called in many ways": (
+        "def save(name, sync=True):\n    if sync:\n        dist.barrier()\n"
+        + "".join(f"save('{n}')\n" for n in range(20))
+        + "if rank == 0:\n    save('a', sync=False)\n    save('b')  # CDL201"
+    ),
+    "as many parts for each rank": """
+        parts = torch.arange(len(data)).tensor_split(rounds * size)
+        for part in parts[rank::size]:
+            dist.barrier()
+    """,
+    "both of two ranks leave": """
+        def f(failed):
+            if rank == 0:
+                if failed:
+                    return
+            elif rank == 1:
+                if failed:
+                    return
+            dist.barrier()
+    """,
+    "one side of an exchange": """
+        class Server:
+            def receive(self):
+                dist.recv(x, src=0)
+    """,
     "partial": "wait = functools.partial(dist.barrier)\nif rank:\n    wait()  # CDL201",
     "values that double": "x = rank\n" + "x = (x, x)\n" * 80 + "def f(y): dist.barrier()\nf(x)",
     "recursion": """

@@ -65,11 +65,11 @@ def backward_passes(found: Trail) -> list[Step]:
 
 
 def _starts_backward(spot: Spot) -> bool:
-    node, scope, _ = spot
+    node, scope, keys = spot
     if taker := receiving_call(node, scope):
         return trees.last_name(taker.func) in ("backward", "manual_backward")
     if scope.name == "training_step" and is_returned(spot):
-        return True
+        return keys in ((), ("loss",))  # Lightning takes a tensor, or a dictionary's `loss`.
     return method_call(node, scope)[0] == "backward"
 
 

@@ -283,7 +283,8 @@ def method_result(name: str, receiver: Value, given: Given, fitted: bool) -> Val
     if name in _SPLITTING and given.positional and Mark.WORLD in given.positional[0].marks:
         known = Value(receiver.lengths).constant
         even = fitted or Mark.WORLD in receiver.marks or (isinstance(known, int) and known % 2 == 0)
-        return Value(fields=((ITEM, UNKNOWN if even else Value(marks=Mark.RAGGED)),))
+        part = UNKNOWN if even else Value(marks=Mark.RAGGED)
+        return Value(marks=Mark.WORLD, fields=((ITEM, part),))
     if name in _SELECTING and any(each.varies for each in (receiver, *given.positional)):
         return Value(marks=DATA)
     if name in _SAME_SHAPE:

@@ -1,14 +1,12 @@
 """Pairs the collectives that some ranks call with those that the others call."""
 
-from collections.abc import Iterable, Iterator
-from functools import reduce
-from operator import or_
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from codedag_lint.analysis.ranks import diagnosis, worlds
 from codedag_lint.analysis.ranks.events import COLLECTIVES, Event, Kind, Problem
 from codedag_lint.analysis.ranks.state import OVERFLOW
-from codedag_lint.analysis.ranks.worlds import ALL, LARGE, SMALL
+from codedag_lint.analysis.ranks.worlds import ALL, LARGE
 
 
 class Settled(NamedTuple):
@@ -19,10 +17,6 @@ class Settled(NamedTuple):
     whole: bool
 
 
-def _union(masks: Iterable[int]) -> int:
-    return reduce(or_, masks, 0)
-
-
 def is_partial(event: Event) -> bool:
     members = ALL if event.members is None else event.members
     return event.kind in COLLECTIVES and worlds.splits(event.mask, members)
@@ -30,10 +24,10 @@ def is_partial(event: Event) -> bool:
 
 def _covers(events: list[Event]) -> bool:
     members = events[0].members or ALL
-    mask = _union(each.mask for each in events)
-    # Branches for rank 0 and rank 1, and none for the rest, are a program for two ranks.
-    by_halves = mask & SMALL == SMALL and all(each.mask & SMALL != SMALL for each in events)
-    return (not worlds.splits(mask, members & LARGE) and bool(mask & LARGE)) or by_halves
+    masks = [each.mask for each in events]
+    mask = worlds.union(masks)
+    is_whole = not worlds.splits(mask, members & LARGE) and bool(mask & LARGE)
+    return is_whole or worlds.is_for_two(masks)
 
 
 def _sort(event: Event) -> tuple[object, ...]:
@@ -99,8 +93,8 @@ def _for_all(event: Event) -> Event:
 
 def _is_excused(alike: list[Event], opaque: list[Event]) -> bool:
     """Whether the other ranks may have a counterpart that cannot be counted."""
-    mask = _union(each.mask for each in alike)
-    others = _union(each.mask for each in opaque if worlds.splits(each.mask))
+    mask = worlds.union(each.mask for each in alike)
+    others = worlds.union(each.mask for each in opaque if worlds.splits(each.mask))
     if others & ~mask and not worlds.splits(mask | others):
         return True
     on_data = {each.guard.test for each in alike if each.guard and each.guard.on_data}

@@ -1,6 +1,7 @@
 """Plays sends and receives through, to see whether every rank comes to its end."""
 
 from collections.abc import Iterator
+from operator import eq
 from typing import NamedTuple
 
 from codedag_lint.analysis.ranks import diagnosis, worlds
@@ -26,6 +27,8 @@ def deadlocks(events: list[Event], *, is_program: bool) -> Iterator[Problem]:
         return
     if not all(each.arguments and each.members == ALL for each in transfers):
         return
+    if not is_program and any(map(_names_itself, transfers)):
+        return  # The function is one side's, and its callers choose the ranks.
     played = [
         each
         for each in events
@@ -54,6 +57,11 @@ def deadlocks(events: list[Event], *, is_program: bool) -> Iterator[Problem]:
     else:
         return
     yield Problem("p2p-deadlock", site, message, notes, first.event.trail[0])
+
+
+def _names_itself(transfer: Event) -> bool:
+    peers = dict(transfer.arguments)["peer"]
+    return transfer.mask == ALL and any(map(eq, peers, worlds.GLOBAL))
 
 
 def _play(events: list[Event], world: int) -> dict[int, _Step] | None:

@@ -14,10 +14,11 @@ from codedag_lint.analysis.ranks.values import ITEM, UNKNOWN, Mark, Value, joine
 from codedag_lint.analysis.ranks.worlds import COUNT
 from codedag_lint.analysis.scopes import Scope
 
-#: A function is run for this many different arguments. After that they count as unknown.
+#: A function is run for this many different arguments, and as many more for its flags alone.
 MAX_CONTEXTS = 16
 #: How much of `MAX_DEPTH` a run takes. Its stack is deeper than that of other questions.
 _DEPTH = 6
+_ANYWHERE = frozenset({"any"})
 
 
 class Run(Statements):
@@ -89,8 +90,12 @@ def summary(scope: Scope, variables: Variables, within: frozenset[str]) -> Summa
     known: dict[object, Summary | None] = memo.setdefault(scope, {})
     key = (tuple(variables.items()), within)
     if key not in known and len(known) >= MAX_CONTEXTS:
+        flags = tuple((name, value) for name, value in variables.items() if _is_flag(value))
+        if (flags, _ANYWHERE) not in known and len(known) >= 2 * MAX_CONTEXTS:
+            flags = ()
         variables = {name: Value(thing=value.thing) for name, value in variables.items()}
-        key = ((), frozenset({"any"}))
+        variables.update(flags)
+        key = (flags, _ANYWHERE)
     if key in known:
         return known[key]
     project = scope.module.project
@@ -105,6 +110,10 @@ def summary(scope: Scope, variables: Variables, within: frozenset[str]) -> Summa
     finally:
         project.depth -= _DEPTH
     return known[key]
+
+
+def _is_flag(value: Value) -> bool:
+    return isinstance(value.constant, bool)
 
 
 def _parameters(function: Function, given: Given) -> Variables:

@@ -102,12 +102,16 @@ class State(ABC):
         yield
         self.active, self.optional, self.guards, self.condition, self.within = saved
 
+    def _present(self) -> int:
+        """The active lanes that no exit may have taken. If all may leave, they do so together."""
+        masks = [each.mask for each in self.exits]
+        if worlds.is_for_two(masks):
+            return self.active
+        return self.active & ~worlds.union(masks) or self.active
+
     def emit(self, event: Event, call: Site | None = None) -> None:
         """Records an event on the lanes that are here. `call` leads to one of another function."""
-        gone = 0
-        for each in self.exits:
-            gone |= each.mask
-        here = self.active & ~gone or self.active
+        here = self._present() if self.exits else self.active
         if not event.mask & here or ("no-sync" in self.within and "backward" in event.operation):
             return
         if len(self.events) >= _MAX_EVENTS and not event.guard and not worlds.splits(here):

@@ -6,8 +6,9 @@ lanes is a *mask*: the bits of an integer.
 
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from functools import cache
+from functools import cache, reduce
 from itertools import zip_longest
+from operator import or_
 
 Lanes = tuple[object, ...]
 
@@ -38,6 +39,15 @@ def mask_of(flags: Iterable[object]) -> int:
 
 def lanes_of(mask: int) -> Iterator[int]:
     return (lane for lane in range(COUNT) if mask >> lane & 1)
+
+
+def union(masks: Iterable[int]) -> int:
+    return reduce(or_, masks, 0)
+
+
+def is_for_two(masks: list[int]) -> bool:
+    """Branches for rank 0 and rank 1, with or without the rest, may be a program for two ranks."""
+    return union(masks) & SMALL == SMALL and all(each & SMALL != SMALL for each in masks)
 
 
 @cache
