@@ -41,7 +41,8 @@ def default_of(function: Scope, name: str) -> ast.expr | None:
 
 
 def is_decorated(function: Scope, *names: str) -> bool:
-    return any(trees.last_name(decorator) in names for decorator in function.decorators)
+    decorators = function.decorators
+    return bool(decorators) and any(trees.last_name(each) in names for each in decorators)
 
 
 def is_method(function: Scope) -> bool:

@@ -8,7 +8,12 @@ from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import default_of, is_decorated, is_method, positional_names
 from codedag_lint.analysis.containers import Containers
 from codedag_lint.analysis.flow import definitions
-from codedag_lint.analysis.members import declared_fields, self_name, stored_attributes
+from codedag_lint.analysis.members import (
+    constructor_calls,
+    declared_fields,
+    self_name,
+    stored_attributes,
+)
 from codedag_lint.analysis.names import External, Package
 from codedag_lint.analysis.objects import (
     UNKNOWN,
@@ -271,10 +276,9 @@ class Evaluator(Containers):
         found = self.method(instance, "__init__", self.frame(instance.maker))
         frames = [self.enter(each, instance.arguments) for each in found]
         for frame in frames:
-            for call in frame.scope.nodes(ast.Call):
-                if trees.last_name(call.func) == "__init__":
-                    seen = {each.scope for each in frames}
-                    frames += [e for e in self.entered(call, frame) if e.scope not in seen]
+            for call in constructor_calls(frame.scope):
+                seen = {each.scope for each in frames}
+                frames += [e for e in self.entered(call, frame) if e.scope not in seen]
         return frames
 
     def _result(self, callee: Value, call: ast.Call, frame: Frame) -> Values:

@@ -24,6 +24,7 @@ class Folders:
     def __init__(self, search_paths: Sequence[Path] = ()) -> None:
         self.search_paths = tuple(search_paths)
         self.layout = cache(self._layout)
+        self.layout_of_file = cache(lambda path: self.layout(path.parent))
         self.words = cache(self._words)
         self._chain = cache(self._upwards)
         self._is_root = cache(self._is_project_root)

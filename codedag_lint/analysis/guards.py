@@ -25,5 +25,6 @@ def _early_exits(node: ast.stmt, parent: ast.AST) -> Iterator[tuple[ast.expr, bo
         block = getattr(parent, field, ())
         if node in block:
             for earlier in block[: block.index(node)]:
-                if isinstance(earlier, ast.If) and isinstance(earlier.body[-1], _EXITS):
+                if type(earlier) is ast.If and isinstance(earlier.body[-1], _EXITS):
                     yield earlier.test, False
+            return

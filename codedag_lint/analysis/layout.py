@@ -1,8 +1,8 @@
 """Where a file stands in its project, and where its imports are looked for."""
 
 import sys
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 #: The rules know these by their public names, so their source is never followed.
 LIBRARIES = frozenset({
@@ -12,7 +12,10 @@ LIBRARIES = frozenset({
 }) | sys.stdlib_module_names  # fmt: skip
 
 
-class Layout(NamedTuple):
+@dataclass(eq=False)
+class Layout:
+    """There is one for each folder."""
+
     #: The dotted name of the folder's package, in parts. Empty for a folder of scripts.
     package: tuple[str, ...]
     #: The folder that Python puts on its path: the script's own, or the one above the package.

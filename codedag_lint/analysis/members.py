@@ -47,6 +47,12 @@ def _splits_dataset(value: ast.expr) -> bool:
     return isinstance(value, ast.Call) and last_name(value.func) == "random_split"
 
 
+@per_scope
+def constructor_calls(method: Scope) -> list[ast.Call]:
+    """Its calls of some `__init__`."""
+    return [call for call in method.nodes(ast.Call) if last_name(call.func) == "__init__"]
+
+
 def declared_fields(cls: Scope) -> list[str]:
     """The annotated names of a class body, which are a dataclass's parameters."""
     targets = [node.target for node in cls.nodes(ast.AnnAssign)]

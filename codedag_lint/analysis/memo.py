@@ -68,7 +68,8 @@ def per_word(
     def answer(module_scope: Scope, words: tuple[str, ...]) -> _Result:
         module = module_scope.module
         memo: dict[tuple[str, ...] | None, _Result] = module.memo[tabulate]
-        key = words if words in memo or len(memo) < _FEW_SEARCHES else None
+        is_worth_it = len(memo) < _FEW_SEARCHES and not module.is_indexed
+        key = words if words in memo or is_worth_it else None
         if key not in memo:
             memo[key] = tabulate(list(module_scope.walk_with(*key)) if key else module.scopes)
         return memo[key]

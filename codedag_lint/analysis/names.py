@@ -228,7 +228,8 @@ def _aliased(binding: Binding, scope: Scope) -> Symbols:
 
 def _import_from(source: Symbol, name: str, binding: Binding) -> Symbols:
     module = binding.scope.module
-    if source == Package(module.path):  # `from . import name` in the package's own file
+    if isinstance(source, Package) and source.path == module.path:
+        # `from . import name` in the package's own file
         return submodule(source, name, module)
     return member(source, name, module)
 
@@ -256,12 +257,18 @@ def imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
 def _imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
     if not node.level:
         return absolute(node.module or "", module)
-    if node.level > len(module.path.parents):
-        return ()
-    folder = module.path.parents[node.level - 1]
-    package = module.locate(folder.parent, folder.name) if folder.name else None
-    start = package if package and package.parent == folder else folder
-    return _descend((Package(start),), node.module.split(".") if node.module else [], module)
+    start = _enclosing_package(node.level, module)
+    return _descend(start, node.module.split(".") if node.module else [], module)
+
+
+def _enclosing_package(level: int, module: Module) -> Symbols:
+    """What so many dots stand for."""
+    known: dict[int, Symbols] = module.memo[_enclosing_package]
+    if level not in known and level <= len(module.path.parents):
+        folder = module.path.parents[level - 1]
+        package = module.locate(folder.parent, folder.name) if folder.name else None
+        known[level] = (Package(package if package and package.parent == folder else folder),)
+    return known.get(level, ())
 
 
 def _package(path: Path, module: Module) -> Symbols:
@@ -275,14 +282,18 @@ def _package(path: Path, module: Module) -> Symbols:
     return (Package(path),)
 
 
+@lru_cache(maxsize=4096)
+def _folder_of(package: Path) -> Path | None:
+    if package.suffix != ".py":
+        return package
+    return package.parent if package.name == "__init__.py" else None
+
+
 def submodule(symbol: Symbol, name: str, module: Module) -> Symbols:
     if not isinstance(symbol, Package):
         return member(symbol, name, module)
-    path = symbol.path
-    if path.suffix == ".py" and path.name != "__init__.py":
-        return ()
-    folder = path.parent if path.suffix == ".py" else path
-    found = module.locate(folder, name)
+    folder = _folder_of(symbol.path)
+    found = folder and module.locate(folder, name)
     return _package(found, module) if found else ()
 
 

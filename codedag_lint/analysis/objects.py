@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from codedag_lint.analysis.names import External, Package, lineage
@@ -26,6 +27,8 @@ class Arguments:
     complete: bool = True
 
     def __add__(self, later: Arguments) -> Arguments:
+        if self is _NO_ARGUMENTS:
+            return later
         return Arguments(
             self.positional + later.positional,
             self.keywords + later.keywords,
@@ -43,7 +46,10 @@ class Arguments:
         return [*self.positional, *(supplied for _, supplied in self.keywords)]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+_NO_ARGUMENTS = Arguments()
+
+
+@dataclass(slots=True, eq=False)
 class Frame:
     """A scope as entered by one call or, without arguments, by any call."""
 
@@ -64,7 +70,7 @@ class Callee:
     receiver: Instance | Callee | None = None
     outer: Frame | None = None
     #: What `functools.partial` has filled in.
-    preset: Arguments = field(default_factory=Arguments)
+    preset: Arguments = _NO_ARGUMENTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +114,9 @@ _MAX_VALUES = 64
 
 
 def union(groups: Iterable[Iterable[Value]]) -> Values:
-    values = tuple(dict.fromkeys(value for group in groups for value in group))
+    values = tuple(chain.from_iterable(groups))
+    if len(values) > 1:  # Hashing a value goes through all of its arguments.
+        values = tuple(dict.fromkeys(values))
     return values if len(values) <= _MAX_VALUES else values[:_MAX_VALUES] + UNKNOWN
 
 

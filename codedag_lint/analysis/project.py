@@ -6,21 +6,25 @@ import gc
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from codedag_lint.analysis.folders import Folders
 from codedag_lint.analysis.layout import LIBRARIES, Layout
+from codedag_lint.analysis.lazy import lazy
 from codedag_lint.analysis.reading import decode_source, read_bytes, read_source
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceError, SourceFile
+from codedag_lint.analysis.words import WordIndex
 from codedag_lint.catalog.opspec import OpSpec
 
 #: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
 _HELD_TEXT = 4_500_000
 #: One file of torch can need 20 million. With less room than this, each was parsed five times.
 _MOST_HELD_TEXT = 8 * _HELD_TEXT
+
+#: The first part of a module's name under some root, and the roots that are searched before it.
+_Way = tuple[str, tuple[Path, ...]]
 
 
 class Footprint(NamedTuple):
@@ -41,20 +45,24 @@ class Module:
         self.memo: defaultdict[object, dict[Any, Any]] = defaultdict(dict)
         #: As strings, which hash and compare many times faster than paths.
         self.touched: set[str] = set()
-        self._importers: dict[Path, bool] = {}
+        self._ways_in: dict[Layout, list[_Way] | None] = {}
         self._rows: dict[tuple[str, ...], list[int]] = {}
         self.searches: set[tuple[str, str]] = set()
 
-    @cached_property
+    @lazy
     def scopes(self) -> list[Scope]:
         return list(self.scope.walk())
 
-    @cached_property
+    @property
+    def is_indexed(self) -> bool:
+        return "scopes" in vars(self)
+
+    @lazy
     def layout(self) -> Layout:
         self.touched.add(str(self.path.with_name("__init__.py")))
         return self.project.folders.layout(self.path.parent)
 
-    @cached_property
+    @lazy
     def name(self) -> str:
         """The dotted name under which the file is imported."""
         stem = () if self.path.stem == "__init__" else (self.path.stem,)
@@ -114,28 +122,39 @@ class Module:
 
     def mentioning(self, word: str) -> frozenset[Path]:
         """The project's Python files in which `word` stands."""
-        self.searches.add((str(self.layout.root), word))
-        return self.project.folders.words(self.layout.root).files(word)
+        index = self._words
+        self.searches.add((index.root, word))
+        return index.files(word)
+
+    @lazy
+    def _words(self) -> WordIndex:
+        return self.project.folders.words(self.layout.root)
 
     def may_be_imported_by(self, path: Path) -> bool:
         """By where the file lies and which words it has. It is not opened."""
-        if path not in self._importers:
-            self._importers[path] = self._is_reachable(path)
-        return self._importers[path]
+        layout = self.project.folders.layout_of_file(path)
+        if layout not in self._ways_in:
+            self._ways_in[layout] = self._ways_from(layout)
+        ways = self._ways_in[layout]
+        return ways is None or any(
+            path in self.mentioning(top) and not self._is_hidden(top, earlier)
+            for top, earlier in ways
+        )
 
-    def _is_reachable(self, path: Path) -> bool:
-        layout, own = self.project.folders.layout(path.parent), self.path.parts
+    def _ways_from(self, layout: Layout) -> list[_Way] | None:
+        """How the files of a folder would name this one. None if they are of its own package."""
         if layout.base == self.layout.base:
-            return True
-        for index, root in enumerate(layout.import_roots):
-            parts = root.parts
-            if own[: len(parts)] == parts:
-                top = own[len(parts)].removesuffix(".py")
-                earlier = (self.locate(each, top) for each in layout.import_roots[:index])
-                is_hidden = any(each and each.suffix == ".py" for each in earlier)
-                if not is_hidden and path in self.mentioning(top):
-                    return True
-        return False
+            return None
+        own, roots = self.path.parts, layout.import_roots
+        return [
+            (own[len(root.parts)].removesuffix(".py"), roots[:index])
+            for index, root in enumerate(roots)
+            if own[: len(root.parts)] == root.parts
+        ]
+
+    def _is_hidden(self, top: str, earlier: tuple[Path, ...]) -> bool:
+        found = (self.locate(root, top) for root in earlier)
+        return any(each and each.suffix == ".py" for each in found)
 
 
 class Project:
@@ -158,6 +177,8 @@ class Project:
         #: The files whose trees have been freed, and how much of what is held is theirs again.
         self._freed: set[Path] = set()
         self._reread = 0
+        #: The top package of the file that was checked last.
+        self._package: tuple[Path, tuple[str, ...]] | None = None
         self._located: dict[tuple[str, str], tuple[Path | None, tuple[str, ...]]] = {}
 
     def load(self, path: Path) -> Module:
@@ -221,12 +242,16 @@ class Project:
         for module in self._modules.values():
             module.memo.clear()
 
-    def trim(self) -> None:
-        """Frees all trees if too many are held. No module may be kept across this call."""
+    def trim(self, coming: Path | None = None) -> None:
+        """Frees all trees if too many are held. No module may be kept across this call.
+
+        `coming` is the next file to be checked. If it starts another package, few of the trees will
+        be needed again, so that is the time to free them.
+        """
         if self._held > self._limit and self._reread > self._held // 3:
             # These files need one another, and freeing them would only have them parsed again.
             self._limit = min(2 * self._limit, _MOST_HELD_TEXT)
-        if self._held > self._limit:
+        if self._held > (self._limit // 2 if coming and self._moves_on(coming) else self._limit):
             self._freed.update(self._sources)
             self._reread = 0
             self._given = {path: s for path, s in self._given.items() if not _is_on_disk(s)}
@@ -234,7 +259,12 @@ class Project:
             while self._modules:
                 self._modules.popitem()[1].release()
             self._held = 0
-            gc.collect()
+            gc.collect(0)  # The older objects have survived one, and grow with the project.
+
+    def _moves_on(self, coming: Path) -> bool:
+        layout = self.folders.layout_of_file(coming)
+        last, self._package = self._package, (layout.base, layout.package[:1])
+        return last != self._package and bool(layout.package) and str(coming) not in self._modules
 
     def footprint(self, module: Module) -> Footprint:
         files, searches, pending = {str(module.path)}, set(), [module]

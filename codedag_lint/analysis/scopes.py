@@ -56,6 +56,7 @@ class Scope:
         self.is_function = isinstance(node, trees.Function)
         self.is_class = isinstance(node, ast.ClassDef)
         self.is_comprehension = isinstance(node, trees.Comprehension)
+        self.decorators: list[ast.expr] = getattr(node, "decorator_list", [])
         self._owners: dict[str, Scope] = {}
         self.name: str = getattr(node, "name", "<lambda>" if self.is_function else "")
 
@@ -128,10 +129,6 @@ class Scope:
     def host(self) -> Scope:
         """This scope or, for a comprehension, the scope that runs it."""
         return self.parent.host if self.is_comprehension and self.parent else self
-
-    @property
-    def decorators(self) -> list[ast.expr]:
-        return getattr(self.node, "decorator_list", [])
 
     @lazy
     def results(self) -> list[ast.expr]:

@@ -69,6 +69,7 @@ def _python_files(root: Path, packages_only: bool) -> Iterator[str]:
 
 class WordIndex:
     def __init__(self, root: Path, *, packages_only: bool) -> None:
+        self.root = str(root)
         self.searched = list(_python_files(root, packages_only))
         # With one object for each file, sets of them are compared without `Path.__eq__`.
         self._path = cache(Path)

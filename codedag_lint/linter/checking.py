@@ -111,7 +111,7 @@ class Checker:
             codes, settings.target_torch, settings.vendored_ops, settings.roles, settings.own_specs
         )
         project = self.project(path)
-        project.trim()
+        project.trim(path)
         try:
             module = self.module(path)
             silencer = _Silencer(module, noqa)
