@@ -9,6 +9,8 @@ Entry = Mapping[str, Any]
 
 #: After the first, so many differing checkpoints are named.
 _MAX_LISTED = 10
+_MAX_FILES = 3
+_PRINTED = "<stdout>"
 _ERRORS = {
     "max_abs_error": ", largest error {:.3g} absolute",
     "max_rel_error": " and {:.3g} relative",
@@ -132,6 +134,31 @@ def _times(report: Entry) -> Iterator[str]:
         yield "  The CPU stood in for the device, so this says nothing of the device's speed."
 
 
+def _names(names: list[str]) -> str:
+    listed = ["what is printed" if name == _PRINTED else name for name in names[:_MAX_FILES]]
+    return ", ".join(listed) + f" and {len(names) - _MAX_FILES} more" * (len(names) > _MAX_FILES)
+
+
+def _output(output: Entry) -> Iterator[str]:
+    """What is printed, and the files that were not compared as values."""
+    if output["same"]:
+        yield f"The same output: {_names(output['same'])}."
+    if output["varies"]:
+        yield f"Not compared where two golden runs differ too: {_names(output['varies'])}."
+    for entry in output["differs"][:_MAX_FILES]:
+        if entry["golden"] is None:
+            yield f"Other bytes in {entry['name']}."
+        else:
+            yield f"Other text in {_names([entry['name']])}:"
+            yield f"  golden:   {entry['golden'] or '(no such line)'}"
+            yield f"  migrated: {entry['actual'] or '(no such line)'}"
+    if rest := output["differs"][_MAX_FILES:]:
+        yield f"The same goes for {counted(len(rest), 'more file')}."
+    if output["differs"]:
+        yield "  That may be a time, so it is no mismatch. If it is a result, `checkpoint` it."
+    yield "Not compared: stderr, and other files that a C library or a subprocess writes."
+
+
 def _facts(report: Entry) -> Iterator[str]:
     if not report["seconds"]:
         return
@@ -147,6 +174,8 @@ def _facts(report: Entry) -> Iterator[str]:
             f"{close['max_abs_error']:.3g}, which is within the tolerance."
         )
         yield "  If the script rounds or thresholds such a value, `checkpoint` what it makes of it."
+    if report["match"]:
+        yield from _output(report["output"])
     if report["repaired_plan"]:
         rest = ", once the calls below are pinned too" if report["to_pin_in_source"] else ""
         yield f"The repaired plan matches{rest}: {report['repaired_plan']}"
@@ -167,6 +196,8 @@ def _verdict(report: Entry) -> str:
         return "Nothing was verified: the results match, but no call ran on a device."
     if report["match"]:
         compared = ", ".join(f"{kind} {count}" for kind, count in report["compared"].items())
+        if differing := [entry["name"] for entry in report["output"]["differs"]]:
+            return f"The values match ({compared}), but the output differs: {_names(differing)}."
         return f"Match. Compared: {compared}."
     if not report["rounds"]:
         return "Mismatch." if report["divergences"] else "Not verified."
@@ -184,4 +215,6 @@ def lines(report: Entry, style: Style) -> Iterator[str]:
     if "checkpoints" not in report:
         yield from map(printable, _facts(report))
     is_proof = report["match"] and report.get("device_calls", True)
-    yield style.paint(_verdict(report), "bold", "green" if is_proof else "red")
+    is_in_doubt = is_proof and report.get("output") and report["output"]["differs"]
+    colour = "yellow" if is_in_doubt else "green" if is_proof else "red"
+    yield style.paint(printable(_verdict(report)), "bold", colour)

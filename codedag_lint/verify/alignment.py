@@ -31,7 +31,9 @@ def _groups(events: Sequence[Event]) -> dict[Hashable, list[Event]]:
     groups = defaultdict(list)
     for event in events:
         process = event.process if event.lane in (Lane.LOADER, Lane.NESTED) else None
-        site = None if event.lane in (Lane.MAIN, Lane.LOADER) else event.site
+        # A script may save by the clock, so a save's place among the other events is free.
+        is_placed = event.lane in (Lane.MAIN, Lane.LOADER) and event.site.kind != Kind.SAVED
+        site = None if is_placed else event.site
         if event.lane != Lane.UNPAIRED:
             groups[event.lane, process, site].append(event)
     return groups  # type: ignore[return-value]

@@ -74,7 +74,8 @@ class Blamer:
         self._log("Running both again with the kept values, to see which step amplifies.")
         golden = self._runner.run(golden.job._replace(reads_kept=True))
         run = self._runner.run(failure.run.job._replace(reads_kept=True))
-        return Matcher(self._runner, golden, self._log).failure(run) or failure
+        matcher = Matcher(self._runner, golden, self._log, self._matcher.left_out)
+        return matcher.failure(run) or failure
 
     def _try_alone(
         self, pinned: frozenset[Site], subject: str, only: Site | None = None

@@ -28,6 +28,8 @@ class Kind(StrEnum):
     BATCH = "batch"
     CHECKPOINT = "checkpoint"
     SAVED = "saved"
+    #: Any other file that is opened for writing. Its path is the site's name.
+    WRITTEN = "written"
 
 
 class Lane(StrEnum):

@@ -1,13 +1,15 @@
 """Turns events and mismatches into the entries of a report."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from codedag_lint.reporting.terminal import counted
 from codedag_lint.verify.alignment import Pair
 from codedag_lint.verify.difference import Difference
 from codedag_lint.verify.events import ARGUMENT, Event, Kind, Lane, Site
 from codedag_lint.verify.job import RUNAWAY
+from codedag_lint.verify.leaving_out import LeftOut
 from codedag_lint.verify.matching import Failure, Mismatch
 from codedag_lint.verify.report import Report, entry, shown
 from codedag_lint.verify.runs import Run
@@ -15,13 +17,14 @@ from codedag_lint.verify.search import Found
 from codedag_lint.verify.verdicts import Trials
 
 _CALLS = (Kind.PLANNED, Kind.REWRITTEN)
+_MAX_NAMED = 3
 
 
 def call_counts(events: Sequence[Event]) -> dict[str, Any]:
     """In the form of `CODEDAG_STATS`."""
     counts: dict[str, Any] = {}
-    counted = (*_CALLS, Kind.FINISHED)
-    calls = Counter((each.site.name, each.reason) for each in events if each.site.kind in counted)
+    kinds = (*_CALLS, Kind.FINISHED)
+    calls = Counter((each.site.name, each.reason) for each in events if each.site.kind in kinds)
     for (name, reason), number in sorted(calls.items()):
         row = counts.setdefault(name, {"device": 0, "original": 0, "reasons": {}})
         row["original" if reason else "device"] += number
@@ -38,6 +41,30 @@ def empty_checkpoints(events: Sequence[Event]) -> list[str]:
         f"Nothing is compared of {site_name(site)}: it holds no array, number or text."
         for site in dict.fromkeys(each.site for each in marked if each.site not in full)
     ]
+
+
+def not_compared(left_out: LeftOut, events: Sequence[Event]) -> list[str]:
+    """A warning for each site whose saves are left out, whole or in part."""
+    labels: dict[Site, set[str]] = defaultdict(set)
+    for event in events:
+        if event.site.kind == Kind.SAVED and event.site not in left_out.sites:
+            labels[event.site].update(event.values)
+    warnings = [
+        f"What {site_name(site)} saves is not compared: it does not save as often in each golden "
+        "run, as with a cache or a timer."
+        for site in sorted(left_out.sites)
+    ]
+    for site, held in labels.items():
+        if lost := sorted(left_out.labels.get(site, ())):
+            named = ", ".join(lost[:_MAX_NAMED]) + ", ..." * (len(lost) > _MAX_NAMED)
+            share = f"{len(lost)} of {counted(len(held.union(lost)), 'value')}"
+            warnings.append(
+                f"What {site_name(site)} saves{f' as {named}' * bool(named)} is not deterministic, "
+                f"or is a measurement, and is not compared ({share})."
+            )
+        elif not held:
+            warnings.append(f"What {site_name(site)} saves holds no array, number or text.")
+    return warnings
 
 
 def site_name(site: Site) -> str:
@@ -119,7 +146,7 @@ def problem(kind: str, message: str, **more: Any) -> dict[str, Any]:
 
 
 def hang(run: Run, name: str) -> dict[str, Any]:
-    last = run.events[-1] if run.events else None
+    last = next((each for each in reversed(run.events) if each.site.kind != Kind.WRITTEN), None)
     where = f", after call {last.call} of {site_name(last.site)}" if last else ""
     message = (
         f"The {name} run was stopped: it made no call for {run.job.patience:g} s{where}. "

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from codedag_lint.verify import difference
-from codedag_lint.verify.alignment import Pair, align
+from codedag_lint.verify.alignment import Pair
 from codedag_lint.verify.difference import Described, Difference
 from codedag_lint.verify.errors import VerifyError
-from codedag_lint.verify.events import ARGUMENT, Kind, Site
+from codedag_lint.verify.events import ARGUMENT
+from codedag_lint.verify.leaving_out import LeftOut
 from codedag_lint.verify.runs import Run, Runner
 from codedag_lint.verify.store import Stored, blocks
 from codedag_lint.verify.values import Part
@@ -40,21 +41,18 @@ class _Unequal(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, runner: Runner, golden: Run, log: Callable[[str], None]) -> None:
+    def __init__(
+        self, runner: Runner, golden: Run, log: Callable[[str], None], left_out: LeftOut
+    ) -> None:
         self._runner, self._golden, self._log = runner, golden, log
-        #: Saved arrays that differ between two golden runs, such as timings.
-        self.ignored: set[tuple[Site, str]] = set()
+        self.left_out = left_out
         #: The largest difference within the tolerance that the last `failure` met.
         self.tolerated: Mismatch | None = None
 
     def unsteadiness(self, again: Run, needs_arrays: bool) -> Mismatch | None:
         """How a later golden run differs. With `needs_arrays`, other bits alone are no proof."""
-        pairs = align(self._golden.events, again.events)
-        for first, second in pairs:
-            if first and second and first.site == second.site and first.site.kind == Kind.SAVED:
-                unequal = first.values.items() ^ second.values.items()
-                self.ignored |= {(first.site, label) for label, _ in unequal}
-        for found in self._unequal(pairs):
+        self.left_out.learn(self._golden.events, again.events)
+        for found in self._unequal(self._pairs(again)):
             if isinstance(found, Mismatch):
                 return found
             if self._arrays(found, again) is None:  # A third run would not give them again.
@@ -69,10 +67,13 @@ class Matcher:
     def failure(self, actual: Run) -> Failure | None:
         """Raises VerifyError."""
         self.tolerated = None
-        pairs = align(self._golden.events, actual.events)
+        pairs = self._pairs(actual)
         mismatch = self._mismatch(pairs, actual)
         parting = next((pair for pair in pairs if not pair.is_aligned), None)
         return Failure(actual, mismatch, parting) if mismatch or actual.code else None
+
+    def _pairs(self, other: Run) -> list[Pair]:
+        return self.left_out.pairs(self._golden.events, other.events)
 
     def _mismatch(self, pairs: list[Pair], actual: Run) -> Mismatch | None:
         """The earliest among the values at hand."""
@@ -113,7 +114,7 @@ class Matcher:
                 continue
             # An argument that is a handle on one side has not been read.
             left_out = {key for key in theirs.keys() ^ ours.keys() if key.startswith(ARGUMENT)}
-            left_out |= {label for site, label in self.ignored if site == pair.golden.site}
+            left_out |= self.left_out.labels.get(pair.golden.site, set())
             theirs, ours = (
                 {k: side[k] for k in side if k not in left_out} for side in (theirs, ours)
             )

@@ -1,12 +1,13 @@
 """Prepares a process of the user's program: seeds, the recorder, and the same in its workers."""
 
+import io
 import os
 import random
 import sys
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial, wraps
+from functools import partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -18,8 +19,7 @@ from codedag_lint.migration.resolving import Resolved
 from codedag_lint.migration.session import Session, _inherited_config
 from codedag_lint.migration.transforming import _ROOT, _Unpickled
 from codedag_lint.tracing import scripts
-from codedag_lint.tracing.user_code import is_user_file
-from codedag_lint.verify import checkpoints, stdin
+from codedag_lint.verify import checkpoints, saving, stdin
 from codedag_lint.verify.events import Kind
 from codedag_lint.verify.job import PID, Job
 from codedag_lint.verify.loaders import observe_loaders
@@ -33,24 +33,24 @@ Patch = Callable[[Any], None]
 class _Patcher(ImportWatch):
     """Patches a module once, as soon as the program has imported it."""
 
-    def __init__(self, patch_for: Callable[[str], Patch | None]) -> None:
+    def __init__(self, patches_for: Callable[[str], list[Patch]]) -> None:
         super().__init__((), lambda: None)
-        self._patch_for = patch_for
+        self._patches_for = patches_for
         for name, module in list(sys.modules.items()):
-            if patch := patch_for(name):
+            for patch in patches_for(name):
                 patch(module)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if self._patch_for(name):
+        if self._patches_for(name):
             self._watched.add(name)
         return super().find_spec(name, path, target)
 
     def execute(self, loader: Any, module: Any) -> None:
         name = module.__spec__.name
         super().execute(loader, module)
-        if patch := self._patch_for(name):
+        for patch in self._patches_for(name):
             patch(module)
 
 
@@ -64,29 +64,30 @@ class _Process:
         self._children = 0
         self._patches: dict[str, Patch] = {
             "multiprocessing.spawn": self._prepare_early,
-            "numpy": self._observe_saving,
             "numpy.random": lambda module: module.seed(self._seed),
             "torch": lambda module: module.manual_seed(self._seed),
             "torch.utils.data": lambda module: observe_loaders(module.DataLoader, recorder),
         }
+        self._savers = saving.patches(recorder)
+        saving.observe_files(recorder)
         routing.observer = self._observer.leg
         checkpoints.collector = lambda value, name: recorder.note(Kind.CHECKPOINT, name, value)
         _inherited_config()[__name__] = self
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=self._count_child, after_in_child=self._after_fork)
         random.seed(self._seed)
-        _Patcher(self._patch_for)
+        _Patcher(self._patches_for)
 
     @property
     def _seed(self) -> int:
         """0 in the main process."""
         return zlib.crc32(self._recorder.process.encode())
 
-    def _patch_for(self, name: str) -> Patch | None:
+    def _patches_for(self, name: str) -> list[Patch]:
         for tail, patch in self._observer.patches.items():
             if in_copy_of_ops(name, tail):
-                return patch
-        return self._patches.get(name)
+                return [patch]
+        return [table[name] for table in (self._patches, self._savers) if name in table]
 
     def _count_child(self) -> None:
         self._children += 1
@@ -120,22 +121,6 @@ class _Process:
 
         spawn.get_preparation_data = with_this
 
-    def _observe_saving(self, numpy: ModuleType) -> None:
-        def observe(name: str, save: Callable[..., Any]) -> None:
-            @wraps(save)
-            def observed(*args: Any, **kwargs: Any) -> Any:
-                caller = sys._getframe().f_back
-                if caller and is_user_file(caller.f_code.co_filename):
-                    arrays = dict(enumerate(args[1:])) | kwargs
-                    arrays = {key: arrays[key] for key in arrays if key not in ("file", "fname")}
-                    self._recorder.note(Kind.SAVED, f"numpy.{name}", arrays)
-                return save(*args, **kwargs)
-
-            setattr(numpy, name, observed)
-
-        for name in ("save", "savez", "savez_compressed", "savetxt"):
-            observe(name, getattr(numpy, name))
-
 
 def _prepared(job: Job, name: str, deferring: Line | None) -> _Process:
     found: _Process | None = _inherited_config().get(__name__)
@@ -148,6 +133,8 @@ def _run(script: scripts.Script, resolved: Resolved, rounded: Any, job: Job) -> 
             Path(job.folder, PID).write_text(str(os.getpid()), encoding="ascii")
     if job.copies_input:
         stdin.copy_as_it_is_read(job.folder)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # It is a pipe, but the user is watching.
+        sys.stdout.reconfigure(line_buffering=True)
     _Process(job)
     Session(resolved.placements, routing.Services(rounded=rounded)).start_lazily()
     transforming.start(resolved.transforms if job.applies_transforms else ())

@@ -1,5 +1,6 @@
-"""What is compared of one call."""
+"""What is compared of one call, or of one save."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ from codedag_lint.verify.values import Part, is_bulk, is_kept, parts
 #: A larger argument is more likely a whole data set than the call's own input.
 _MAX_ARGUMENT_BYTES = 32 << 20
 _SKETCHED = 1 << 14
+_MAX_PARTS = 1 << 14
 
 
 def outcome(name: str, result: Any, args: Any, kwargs: Any) -> dict[str, Part]:
@@ -28,6 +30,18 @@ def scalars(result: Any) -> dict[str, Part]:
     """What leaves the device even with `keep=True`, such as a mean or a threshold's level."""
     items = result if type(result) in (list, tuple) else [result]
     return parts([None if is_kept(item) or is_bulk(item) else item for item in items])
+
+
+def packed(found: dict[str, Part]) -> dict[str, Part]:
+    """Parts that are too many to log, such as a data set's records, become one of each type."""
+    import numpy as np
+
+    if len(found) <= _MAX_PARTS:
+        return found
+    arrays = defaultdict(list)
+    for array, dtype in found.values():
+        arrays[dtype].append(array.reshape(-1))
+    return {f"all {name}": Part(np.concatenate(each), name) for name, each in arrays.items()}
 
 
 @cache

@@ -16,7 +16,7 @@ from codedag_lint.verify import difference, places, trial
 from codedag_lint.verify.difference import Difference, Tolerance
 from codedag_lint.verify.events import ARGUMENT, EQUAL, Event, Kind, Lane, Log, Site
 from codedag_lint.verify.job import FAILURE, FAILURE_BYTES, LONG_LOG, RUNAWAY, Job
-from codedag_lint.verify.outcomes import outcome, scalars, sketch
+from codedag_lint.verify.outcomes import outcome, packed, scalars, sketch
 from codedag_lint.verify.values import TEXT, Part, parts
 
 #: Stands for the reason of a call that counted none.
@@ -40,6 +40,8 @@ class _Thread(threading.local):
     trying = False
     #: `ops` is to run the original.
     off = False
+    #: It is in a function whose argument has been logged as saved.
+    saving = False
     #: A DataLoader is making a batch.
     loading = False
     #: If that loader may leave its dataset's tail to the batch: the line of its loop, and the one
@@ -155,13 +157,14 @@ class Recorder:
 
         def read() -> dict[str, Part]:
             found = {} if event.lane == Lane.UNPAIRED else parts(value, objects=True)
-            keeps_text = kind is Kind.CHECKPOINT  # Elsewhere, text is often a temporary path.
-            return {key: part for key, part in found.items() if keeps_text or part.dtype != TEXT}
+            if kind is Kind.BATCH:  # Its text is often a temporary path.
+                return {key: part for key, part in found.items() if part.dtype != TEXT}
+            return packed(found) if kind is Kind.SAVED else found
 
         self._write(event, read)
 
     def mark(self, site: Site, reason: str = "") -> None:
-        """Logs what only a migrated run does."""
+        """Logs what has no counterpart in another run."""
         self._write(Event(site, Lane.UNPAIRED, self.process, time=monotonic_ns(), reason=reason))
 
     def fail(self, cause: str) -> None:

@@ -7,9 +7,8 @@ import shutil
 import signal
 import subprocess
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
@@ -25,8 +24,10 @@ from codedag_lint.verify.stopping import watching
 _STOPPED = {128 + getattr(signal, name, signal.SIGINT) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
 #: The first run's output goes there, since stdout is for the report. The others' is not shown.
 _STDERR = 2
-_LINE_BYTES, _LAST_LINES = 1000, 12
-#: A process that the script has left behind may hold its stderr open for longer.
+_LINE_LENGTH, _LAST_LINES = 1000, 12
+#: The most bytes of one text that are compared line by line. Of stdout, they are the last.
+MAX_TEXT = 1 << 20
+#: A process that the script has left behind may hold its output open for longer.
 _LAST_WORDS_SECONDS = 5
 _FAILURES = {
     LONG_LOG: "The script makes more calls than can be logged within --max-disk, or within half "
@@ -43,6 +44,7 @@ class Run(NamedTuple):
     #: The last lines of its stderr.
     errors: list[str]
     has_hung: bool
+    printed: bytes
 
 
 def disk_error(number: int | None, folder: object) -> VerifyError:
@@ -55,14 +57,18 @@ def disk_error(number: int | None, folder: object) -> VerifyError:
 
 
 @contextmanager
-def _pipe_into(lines: deque[bytes]) -> Iterator[int]:
-    """A descriptor to write to. Unlike a file, it takes no disk space."""
+def _pipe_into(end: bytearray, is_shown: bool = False) -> Iterator[int]:
+    """A descriptor whose last bytes are kept. Unlike a file, it takes no disk space."""
     source, sink = os.pipe()
 
     def drain() -> None:
-        with open(source, "rb") as stream:
-            while line := stream.readline(_LINE_BYTES):
-                lines.append(line)
+        with open(source, "rb", buffering=0) as stream:
+            while data := stream.read(1 << 16):
+                end.extend(data)
+                del end[:-MAX_TEXT]
+                with suppress(OSError):
+                    while is_shown and data:
+                        data = data[os.write(_STDERR, data) :]
 
     reader = threading.Thread(target=drain, daemon=True)
     reader.start()
@@ -88,16 +94,19 @@ class Runner:
     def run(self, job: Job) -> Run:
         """It starts with an empty store. Raises VerifyError, or KeyboardInterrupt for a signal."""
         folder, is_shown = self.folder / "logs", not self.count
-        lines: deque[bytes] = deque(maxlen=_LAST_LINES)
+        printed, errors = bytearray(), bytearray()
         try:
             for each in (folder, job.store.folder):
                 shutil.rmtree(each, ignore_errors=True)
                 os.mkdir(each)
             (folder / FAILURE).write_bytes(b" " * FAILURE_BYTES)
-            with _pipe_into(lines) as errors, watching(folder, job.patience) as has_hung:
-                start = perf_counter()
-                streams = (_STDERR, None) if is_shown else (subprocess.DEVNULL, errors)
-                code = self._launch(job._replace(folder=str(folder)), *streams)
+            with (
+                _pipe_into(printed, is_shown) as stdout,
+                _pipe_into(errors) as stderr,
+                watching(folder, job.patience) as has_hung,
+            ):
+                start, recorded = perf_counter(), job._replace(folder=str(folder))
+                code = self._launch(recorded, stdout, None if is_shown else stderr)
                 seconds = perf_counter() - start
         except OSError as error:
             raise disk_error(error.errno, self.folder.parent) from None
@@ -107,8 +116,11 @@ class Runner:
             if failure in _FAILURES:
                 raise VerifyError(_FAILURES[failure])
             raise disk_error(int(failure), self.folder.parent)
-        last = [line.decode(errors="replace").rstrip() for line in lines.copy()]
-        return Run(job, code, seconds, read_events(folder), last, has_hung.is_set())
+        lines = errors.decode(errors="replace").splitlines()[-_LAST_LINES:]
+        last = [line[:_LINE_LENGTH].rstrip() for line in lines]
+        if len(printed) == MAX_TEXT:  # Its first line has been cut.
+            del printed[: printed.find(b"\n") + 1]
+        return Run(job, code, seconds, read_events(folder), last, has_hung.is_set(), bytes(printed))
 
     def run_unrecorded(self, job: Job) -> int:
         """A run that is only for its files, and needs no room on the disk."""

@@ -17,7 +17,9 @@ from codedag_lint.verify.errors import VerifyError
 from codedag_lint.verify.events import Kind, Lane, Site
 from codedag_lint.verify.findings import problem, site_name
 from codedag_lint.verify.job import Devices, Job
-from codedag_lint.verify.matching import Matcher
+from codedag_lint.verify.leaving_out import LeftOut
+from codedag_lint.verify.matching import Failure, Matcher
+from codedag_lint.verify.output import compare_output, read_output
 from codedag_lint.verify.report import Report
 from codedag_lint.verify.runs import Run, Runner, disk_error
 from codedag_lint.verify.stopping import interruptible
@@ -97,7 +99,7 @@ class _Verification:
         if limit < _LEAST_DISK:
             raise disk_error(errno.ENOSPC, runner.folder.parent)
         details: dict[str, Any] = {"seconds": None, "calls": {}, "device_calls": 0, "compared": {}}
-        details |= dict.fromkeys(("recording_seconds", "first_difference", "tolerated"))
+        details |= dict.fromkeys(("recording_seconds", "first_difference", "tolerated", "output"))
         details |= {"disk_limit_bytes": limit}
         self.report = Report(request.out, details=details)
         store = Store(str(runner.folder / "golden"), limit * 3 // 8)
@@ -105,7 +107,8 @@ class _Verification:
         job = job._replace(log_limit=limit // 4, patience=request.timeout or 0)
         self._log("Running the original (golden).")
         self._golden = golden = runner.run(job._replace(is_golden=True))
-        self._matcher = Matcher(runner, golden, self._log)
+        self._output = read_output(golden)
+        self._matcher = Matcher(runner, golden, self._log, LeftOut(golden.events))
         known = frozenset(each.digest for event in golden.events for each in event.values.values())
         main = sum(event.lane == Lane.MAIN for event in golden.events)
         patience = math.ceil(_PATIENCE_FACTOR * golden.seconds) + _PATIENCE_EXTRA
@@ -124,16 +127,23 @@ class _Verification:
             return self._give_up(problem("golden-crash", message))
         self._log("Running the migrated program.")
         actual = self._runner.run(self._job)
+        output = read_output(actual)
         self._log("Running the original again.")
         again = self._run_again()
+        outputs = self._output, read_output(again), output
+        report.details["output"] = compare_output(*outputs, self._job.tolerance)
+        unsteady = self._unsteadiness(again)
         self._summarise(actual, again)
-        if unsteady := self._unsteadiness(again):
+        if unsteady:
             return self._give_up(unsteady)
         shutil.rmtree(again.job.store.folder, ignore_errors=True)
-        report.warnings += findings.empty_checkpoints(golden.events) + [
-            f"What {site_name(site)} saves as {label} is not deterministic, and is not compared."
-            for site, label in sorted(self._matcher.ignored)
-        ]
+        pinned = self._judge(actual)
+        report.warnings += findings.empty_checkpoints(golden.events)
+        report.warnings += findings.not_compared(self._matcher.left_out, golden.events)
+        return pinned
+
+    def _judge(self, actual: Run) -> list[Site]:
+        report, golden = self.report, self._golden
         if (failure := self._matcher.failure(actual)) is None:
             if not report.details["device_calls"]:
                 report.warnings.append(
@@ -148,10 +158,21 @@ class _Verification:
         report.problems += filter(None, [findings.run_problem(failure, golden)])
         blamer = Blamer(self._runner, self._matcher, report, self._log, failure)
         pinned = blamer.blame(golden)
-        if unsteady := self._doubt():
-            report.divergences, report.amplifiers, report.problems = [], [], []
+        unsteady = self._doubt()
+        if not (unsteady or self._is_left_out(failure)):
+            return pinned
+        report.divergences, report.amplifiers, report.problems = [], [], []
+        if unsteady:
             return self._give_up(unsteady)
-        return pinned
+        self._log("That saved value varies by itself. Running the migrated program again.")
+        report.match, report.rounds, report.details["first_difference"] = True, 0, None
+        return self._judge(self._runner.run(self._job))
+
+    def _is_left_out(self, failure: Failure) -> bool:
+        if failure.mismatch is None:
+            return False
+        pair, found, _ = failure.mismatch
+        return self._matcher.left_out.covers(pair.event.site, found.part if found else None)
 
     def _doubt(self) -> dict[str, Any] | None:
         """Two golden runs may agree by chance, and then bisection blames at random."""
@@ -184,7 +205,12 @@ class _Verification:
         }
         details["calls"] = findings.call_counts(actual.events)
         details["device_calls"] = sum(row["device"] for row in details["calls"].values())
-        kinds = Counter(event.site.kind for event in self._golden.events if event.values)
+        covers = self._matcher.left_out.covers
+        kinds = Counter(
+            event.site.kind
+            for event in self._golden.events
+            if not all(covers(event.site, label) for label in event.values)
+        )
         details["compared"] = {
             "calls": kinds[Kind.PLANNED] + kinds[Kind.REWRITTEN],
             "batches": kinds[Kind.BATCH],
