@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codedag_lint.analysis.arrays.chains import Chain, Link, Part, chains
+from codedag_lint.analysis.arrays.fetching import is_only_fetched
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.arrays.verdicts import Outcome
 from codedag_lint.analysis.tails.stale import marked_functions
@@ -76,6 +77,8 @@ def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:
     reason = next((link.verdict.reason for link in part.links if link.verdict.reason), "")
     if part.outcome is Outcome.BY_HAND:
         refusal = reason
+    elif _never_pays(chain):
+        refusal = "only a dataset runs it, and workers keep to NumPy. Do it after collation"
     else:
         from codedag_lint.codemod.expressions import CannotRewrite
         from codedag_lint.codemod.migration import migration_edits
@@ -95,6 +98,13 @@ def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:
         fix=fix,
         refusal=refusal,
     )
+
+
+def _never_pays(chain: Chain) -> bool:
+    """In a worker, `ops` would only make NumPy's own arithmetic harder to read."""
+    operations = [link.operation for link in chain.links]
+    is_numpy = not any(each.is_media or each.migrated for each in operations)
+    return is_numpy and is_only_fetched(operations[0].scope)
 
 
 def _listed(words: list[str]) -> str:
@@ -117,6 +127,8 @@ def _message(part: Part) -> str:
 def _parity(part: Part) -> str:
     verdicts = [link.verdict for link in part.links]
     match max((each.parity for each in verdicts), key=list(Parity).index):
+        case Parity.EXACT if any(each.flag == "exact" for each in verdicts):
+            return "exact, as floats that would differ keep to the original"
         case Parity.EXACT:
             return "exact"
         case Parity.CLOSE:

@@ -61,6 +61,7 @@ def _finding(context: Context, tail: Tail) -> Finding | None:
         related=tuple(_path(tail, run)),
         fix=fix,
         refusal=refusal,
+        subject=_place(tail.node, tail.scope) if fix else None,
     )
 
 
@@ -114,13 +115,13 @@ def _obstructed(context: Context, tail: Tail) -> Finding:
         f"`{tail.dataset}` widens its images for each sample, from `{conversion.label}` on. Done "
         f"last, that could run once for each batch: {_saving(run)}",
         place,
-        related=(*_path(tail, run), _here(run.obstacle)),
+        related=(*_path(tail, run), _here(run.obstacle, "This keeps the steps from the batch")),
         refusal=f"after that the image {run.obstacle.reason}",
     )
 
 
-def _here(obstacle: Obstacle) -> Related:
-    return Related(f"Here the image {obstacle.reason}", _place(obstacle.node, obstacle.scope))
+def _here(obstacle: Obstacle, message: str) -> Related:
+    return Related(message, _place(obstacle.node, obstacle.scope))
 
 
 def _stale_marks(context: Context) -> Iterator[Finding]:
@@ -136,14 +137,14 @@ def _stale(context: Context, marked: Marked, obstacle: Obstacle) -> Finding:
     return context.rule.finding(
         f"An image is deferred by `ops.tail`, but {obstacle.reason}",
         _place(first, marked.scope),
-        related=(_here(obstacle),),
+        related=(_here(obstacle, "The image reaches other code here"),),
         fix=Fix("Remove the function's marks", unmark_edits(marked), group=_GROUP),
     )
 
 
 def _stale_loaders(context: Context) -> Iterator[Finding]:
     module = context.module
-    for scope in module.scopes if "to_device" in module.source.text else ():
+    for scope in module.scope.walk_with("to_device"):
         for call in scope.nodes(ast.Call):
             keyword = next((each for each in call.keywords if each.arg == "to_device"), None)
             if keyword is None or not marks.is_wrapped(call, scope):

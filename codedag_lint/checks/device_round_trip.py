@@ -10,7 +10,7 @@ from codedag_lint.checks._migration import label, place
 
 def check(context: Context) -> Iterator[Finding]:
     module = context.module
-    for scope in module.scopes if ".numpy" in module.source.text else ():
+    for scope in module.scope.walk_with("numpy") if ".numpy" in module.source.text else ():
         for download, (first, *others), upload, upload_scope in round_trips(scope):
             more = f" and {len(others)} more" if others else ""
             related = [

@@ -8,8 +8,9 @@ from codedag_lint.analysis.arrays.chains import Chain, Link, chains
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.catalog.finding import Edit
 from codedag_lint.codemod.expressions import Recipe
-from codedag_lint.codemod.ops_import import _free_name, access, insertion, statement
+from codedag_lint.codemod.ops_import import access, free_name, insertion, statement
 from codedag_lint.codemod.splicing import edits
+from codedag_lint.codemod.unnesting import lifts
 
 #: With the creators, these take `device="cpu"` to be NumPy's own keyword, but not `"cpu:0"`.
 _HAVE_OWN_DEVICE = (
@@ -31,7 +32,7 @@ def migration_edits(chain: Chain, links: list[Link], vendored: Path | None) -> t
     for link in chain.links:
         if _gains_keep(link, moving):
             recipes[link.operation] = Recipe(flags=("keep",))
-    return (*imports, *edits(links[0].operation.scope.module.source, recipes))
+    return (*imports, *edits(links[0].operation.scope.module.source, recipes, lifts(recipes)))
 
 
 def placement_edits(devices: Mapping[Link, str], vendored: Path | None) -> tuple[Edit, ...]:
@@ -46,14 +47,14 @@ def placement_edits(devices: Mapping[Link, str], vendored: Path | None) -> tuple
     for link, device in devices.items():
         operation = link.operation
         known = chains(module.scope) and access(operation.scope, operation.node.lineno, vendored)
-        name = known.name if known else _free_name(module.scope)
+        name = known.name if known else free_name(module.scope)
         if not known or known.edits:
             first_use = min(node.lineno for node in moving)
             imports.add(insertion(module, statement(module, name, vendored), first_use))
         if device == "cpu" and (operation.creates or operation.name in _HAVE_OWN_DEVICE):
             device = "cpu:0"
         recipes[operation] = _recipe(link, name, moving, f'device="{device}"')
-    return (*imports, *edits(module.source, recipes))
+    return (*imports, *edits(module.source, recipes, {}))
 
 
 def _recipe(link: Link, ops: str, moving: Container[ast.AST], *more: str) -> Recipe:
@@ -72,4 +73,4 @@ def _gains_keep(link: Link, moving: Container[ast.AST]) -> bool:
 
 def unkeep_edits(operation: Operation) -> tuple[Edit, ...]:
     """Raises CannotRewrite."""
-    return tuple(edits(operation.scope.module.source, {operation: Recipe(without="keep")}))
+    return tuple(edits(operation.scope.module.source, {operation: Recipe(without="keep")}, {}))

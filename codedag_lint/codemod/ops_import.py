@@ -27,18 +27,18 @@ class Access(NamedTuple):
 def access(scope: Scope, row: int, vendored: Path | None) -> Access:
     """For code at a row of a scope. Raises CannotRewrite."""
     module = scope.module
-    for binding in _imports_of_ops(module.scope):
+    for binding in imports_of_ops(module.scope):
         name = binding.name
         is_visible = scope.owner(name) is module.scope and name not in scope.bindings
         if (is_visible or scope is module.scope) and getattr(binding.node, "lineno", row) <= row:
             return Access(name)
-    name = _free_name(module.scope)
+    name = free_name(module.scope)
     text = statement(module, name, vendored)
     return Access(name, (insertion(module, text, _first_use(module.scope)),))
 
 
 @per_scope
-def _imports_of_ops(module_scope: Scope) -> list[Binding]:
+def imports_of_ops(module_scope: Scope) -> list[Binding]:
     """Those that are made unconditionally, and never replaced."""
     return [
         first
@@ -56,7 +56,7 @@ def _first_use(module_scope: Scope) -> int:
 
 
 @per_scope
-def _free_name(module_scope: Scope) -> str:
+def free_name(module_scope: Scope) -> str:
     module = module_scope.module
     scopes = module.scopes if re.search(r"ops\d*\b", module.source.text) else [module_scope]
     taken = {node.id for scope in scopes for node in scope.nodes(ast.Name)}

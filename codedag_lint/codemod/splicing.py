@@ -9,8 +9,10 @@ from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.source import SourceFile, spliced
 from codedag_lint.catalog.finding import Edit
 from codedag_lint.codemod.expressions import CannotRewrite, Recipe, rewritten
+from codedag_lint.codemod.unnesting import Lift
 
 _PLACEHOLDER = re.compile(r"__operand_(\d+)__")
+_LINE_BREAK = re.compile(r"[ \t]*\\?[\r\n]\s*")
 
 
 class _Piece(NamedTuple):
@@ -19,8 +21,11 @@ class _Piece(NamedTuple):
     text: str
 
 
-def edits(source: SourceFile, recipes: Mapping[Operation, Recipe]) -> list[Edit]:
-    """One edit for each outermost operation. Raises CannotRewrite."""
+def edits(
+    source: SourceFile, recipes: Mapping[Operation, Recipe], lifts: Mapping[Operation, Lift]
+) -> list[Edit]:
+    """An edit for each outermost operation, and for what is lifted out. Raises CannotRewrite."""
+    lines: dict[int, str] = {}
     spans = {operation: _span(source, operation.node) for operation in recipes}
     done: list[tuple[_Piece, Operation]] = []
     for operation in sorted(recipes, key=lambda each: (spans[each][1], -spans[each][0])):
@@ -28,9 +33,17 @@ def edits(source: SourceFile, recipes: Mapping[Operation, Recipe]) -> list[Edit]
         inner: list[tuple[_Piece, Operation]] = []
         while done and done[-1][0].start >= start:
             inner.insert(0, done.pop())
-        text = _text(source, operation, recipes[operation], inner)
+        is_flat = operation in lifts or any(each in lifts for _, each in inner)
+        text = _text(source, operation, recipes[operation], inner, is_flat)
+        if lift := lifts.get(operation):
+            at = source.place(lift.statement).start
+            indent, offset = source.line(at.row)[: at.column - 1], source.offset(at)
+            lines[offset] = f"{lines.get(offset, '')}{lift.name} = {text}{source.newline}{indent}"
+            text = lift.name
         done.append((_Piece(start, end, text), operation))
     pieces = [_fitted(source, *each, 0, len(source.text)) for each in done]
+    pieces = [_Piece(start, end, lines.pop(start, "") + text) for start, end, text in pieces]
+    pieces += [_Piece(offset, offset, text) for offset, text in lines.items()]
     return [Edit(source.position_at(a), source.position_at(b), text) for a, b, text in pieces]
 
 
@@ -52,7 +65,11 @@ def _operands(operation: Operation) -> list[ast.expr]:
 
 
 def _text(
-    source: SourceFile, operation: Operation, recipe: Recipe, inner: list[tuple[_Piece, Operation]]
+    source: SourceFile,
+    operation: Operation,
+    recipe: Recipe,
+    inner: list[tuple[_Piece, Operation]],
+    is_flat: bool,
 ) -> str:
     start, end = _span(source, operation.node)
     if _PLACEHOLDER.search(source.text, start, end):
@@ -70,6 +87,9 @@ def _text(
         alone = shares and not recipe.flags and not recipe.method
         texts.append(f"({text})" if not alone and needs_parentheses(operand, text) else text)
     skeleton = spliced(source.text[start:end], holes)
+    if is_flat:  # Its line breaks were for operands that are no longer there.
+        skeleton = _LINE_BREAK.sub(" ", skeleton).replace("( ", "(").replace(" )", ")")
+        skeleton = skeleton.replace(",)", ")")
     return _PLACEHOLDER.sub(lambda hole: texts[int(hole[1])], rewritten(skeleton, recipe))
 
 

@@ -14,7 +14,7 @@ from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.missing import Missing
 from codedag_lint.analysis.tails.stale import Marked
 from codedag_lint.catalog.finding import Edit, Position
-from codedag_lint.codemod.ops_import import _free_name, _imports_of_ops, insertion, statement
+from codedag_lint.codemod.ops_import import free_name, imports_of_ops, insertion, statement
 
 _NEEDS_PARENTHESES = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Tuple)
 _COMMENT = re.compile(r"#.*")
@@ -50,11 +50,11 @@ def tail_edits(missing: Missing, vendored: Path | None) -> tuple[Edit, ...]:
 
 def _access(module: Module, missing: Missing, vendored: Path | None) -> tuple[str, list[Edit]]:
     first = min(node.lineno for node, _ in missing.places)
-    for binding in _imports_of_ops(module.scope):
+    for binding in imports_of_ops(module.scope):
         is_visible = all(scope.owner(binding.name) is module.scope for _, scope in missing.places)
         if is_visible and getattr(binding.node, "lineno", first) <= first:
             return binding.name, []
-    name = _free_name(module.scope)
+    name = free_name(module.scope)
     return name, [insertion(module, statement(module, name, vendored), first)]
 
 

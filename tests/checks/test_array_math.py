@@ -47,3 +47,38 @@ def test_only_bulk_draws_move_on_request(lint, tmp_path):
     text = (tmp_path / "main.py").read_text()
     assert "ops.numpy.random.normal(0, 1, size, keep=True, approximate=True)" in text
     assert " np.random.uniform(0.9, 1.1)" in text
+
+
+@pytest.mark.parametrize(
+    ("code", "steps"),
+    [
+        ("return raw.astype('float32')", 0),
+        ("return raw.astype('float32').transpose(2, 0, 1)", 0),
+        ("return raw.astype('float32') * 2", 2),
+        ("return cv2.flip(raw.astype('float32'), 1)", 2),
+        ("return cv2.flip(raw, 1).astype('float32')", 2),
+    ],
+)
+def test_a_cast_moves_only_beside_other_work(lint, tmp_path, code, steps):
+    assert lint(HEAD.replace("x = raw / 255", code), "--fix") == []
+    assert (tmp_path / "main.py").read_text().count("ops.") == steps
+
+
+DATASET = """\
+import cv2, torch
+def scale(x): return x / 255
+class Shift:
+    def __call__(self, x): return x.astype("float32") - 1
+class Data(torch.utils.data.Dataset):
+    def __init__(self, transform): self.transform = transform
+    def __getitem__(self, i):
+        return scale(cv2.imread(i)), self.transform(cv2.imread(i)), cv2.flip(self.mask, 1) * 2
+torch.utils.data.DataLoader(Data(Shift()))
+"""
+
+
+@pytest.mark.parametrize(("more", "fixed"), [("", [8]), ("scale(cv2.imread('a'))", [2, 8])])
+def test_numpy_alone_is_not_rewritten_where_only_workers_run_it(lint, more, fixed):
+    findings = lint(DATASET + more, "--select", "CDL101,CDL102")
+    assert {each["location"]["row"] for each in findings} == {2, 4, 8}
+    assert sorted({each["location"]["row"] for each in findings if each["fix"]}) == fixed

@@ -25,8 +25,7 @@ FIXES = {
     ),
     "methods in a row": (
         "return im.rotate(9).crop((0, 0, 4, 4)).convert('L')",
-        "return ops.Image.convert(ops.Image.crop(ops.Image.rotate(im, 9, keep=True), "
-        "(0, 0, 4, 4), keep=True), 'L')",
+        "return ops.Image.convert(im, 'L')",
     ),
     "through a variable": (
         "x = ImageOps.mirror(im); return x.transpose(Image.ROTATE_90)",

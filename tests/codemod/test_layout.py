@@ -35,8 +35,8 @@ BODIES = {
     ),
     "backslash": ("return x * \\\n    2", "return ops.operator.mul(x, \\\n    2)"),
     "method on the next line": (
-        "return (x  # image\n        .astype(int))",
-        "return (ops.ndarray.astype(x,  # image\n        int))",
+        "return (x  # image\n        .clip(0, 9))",
+        "return (ops.ndarray.clip(x,  # image\n        0, 9))",
     ),
     "an argument on each line": (
         "y = cv2.flip(\n    x,  # image\n    1,  # sideways\n)\nreturn cv2.flip(y, 0)",

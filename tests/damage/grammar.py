@@ -57,6 +57,11 @@ _ANY = _lines("""
 next(<x> for _ in range(1))
 {'k': <x>}.get('k')
 ([<x>] + [<x>]).pop()
+(<X>, <x>)[1:][0]
+list(reversed([<x>, <X>]))[1]
+list({'k': <x>}.values())[0]
+[v[0] for _, v in {'k': (<x>, 1)}.items()][0]
+None or <x>
 same(<x>)
 <x>.copy()
 """)
@@ -65,6 +70,11 @@ _ARRAY = _lines("""
 <a> - <A>
 <a> * 2
 -<a>
+(<a> + 1 - <A>) * 2
+3 - 2 * (<a> + <a>)
+np.abs(<a> - 1).clip(9, 200).copy()
+scribble(<A>) + (<A> * 2 - 1)
+(<A> * 2 - 1) + scribble(<A>)
 <a>.swapaxes(0, 1)
 np.swapaxes(<a>, 0, 1)
 np.ascontiguousarray(<a>)
@@ -211,6 +221,10 @@ isinstance(<X>, np.ndarray)
 <a>.max() - flag > 200
 (<a> == <a>).any()
 <A>.ndim == 3
+(<f>[1, 1, 0], 0) < (99, 1)
+99 in [<f>[1, 1, 0], 0]
+<f>[1, 1, 0] - 99
+flag and <f>[1, 1, 0] - 99
 """)
 
 #: A `;;` ends a line.
@@ -269,6 +283,18 @@ enhancer = ImageEnhance.Contrast(<p>);;<P> = enhancer.enhance(2);;<V> = enhancer
 see(<x>)
 see(<a>.sum(), <A>.shape)
 see(int(<f>.max()), '%d' % <f>.min())
+see(f'{<f>[1, 1, 0]}', str(<F>[1, 1, 1]))
+text = '%s %r' % (flag, <f>[1, 1, 0]);;see(text)
+see('{:.9f}'.format(<f>.min()))
+see((<f>[1, 1, 0] - 99) and 'some', (<f>[1, 1, 0] - 99 or None) is None)
+see(max((<f>[1, 1, 0], 'ours'), (99, 'theirs'))[1])
+see(sorted([(99, 0), (<f>[1, 1, 0], 1), (99, 2)])[1][1])
+see({99: 'flat'}.get(<f>[1, 1, 0]), len({<f>[1, 1, 0], 99}), len({<f>[1, 1, 0]: 1, 99: 2}))
+both = [<X>, <x>];;both.pop(0);;<V> = both[0]
+both = [<X>, <x>];;del both[0];;<V> = both[0]
+values = <x>;;<X> = <x>;;<V> = values
+box.items[tick()] = -(<a> * 2 + <A>)
+later.append((<a> * 2 + 1).copy().copy)
 see(type(<X>).__name__)
 see(f'{<A>.dtype} {cv2.flip(<U>, 0).max()}')
 see(locals().get('<X>'))

@@ -294,6 +294,42 @@ class Data(Base):
             size, steps = (3, 112, 104), T.Compose([T.ToTensor()])
             return ConcatDataset([Numbered(5, size, transform=steps), Own(5, transform=steps)])
     """,
+    "a subclass that adds to its base's sample": """
+        class Named(datasets.FakeData):
+            def __init__(self, *args, **kwargs):
+                super(Named, self).__init__(*args, **kwargs)
+
+            def __getitem__(self, index):
+                sample = super(Named, self).__getitem__(index)
+                return sample + (str(index),)
+
+        def Data():
+            return Named(10, (3, 112, 104), transform=T.ToTensor())
+    """,
+    "a transform that is assigned to a part's dataset": """
+        def Data():
+            whole = datasets.FakeData(12, (3, 112, 104))
+            part = Subset(whole, range(10))
+            part.dataset.transform = T.Compose([T.ToTensor(), T.Normalize(MEAN, STD)])
+            return part
+    """,
+    "a transform that is assigned to the project's dataset": """
+        class Photos(Base):
+            def __getitem__(self, index):
+                return self.transform(photo(index))
+
+        def Data():
+            photos = Photos(None)
+            photos.transform = T.ToTensor()
+            return photos
+    """,
+    "the preset of a model's weights": """
+        from torchvision.models import ResNet18_Weights
+
+        def Data():
+            weights = ResNet18_Weights.DEFAULT
+            return datasets.FakeData(10, (3, 112, 104), transform=weights.transforms())
+    """,
     "a generator expression": """
         class Data(IterableDataset):
             def load(self, index):

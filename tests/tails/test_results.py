@@ -33,6 +33,7 @@ def test_idiom(name, versions, monkeypatch):
 @pytest.mark.parametrize("name", ["plain", "flips, turns, tables and gains that are drawn"])
 def test_a_tail_whose_steps_call_ops_already(name, versions, tree, cli, monkeypatch):
     source = PRELUDE + textwrap.dedent(IDIOMS[name]) + LOADER
+    source = source.replace("photo(index).astype", "cv2.flip(photo(index), 0).astype")
     root = tree({"pyproject.toml": "", "early/early.py": source})
     cli("--fix", "--no-cache", "--ignore", "CDL107", "early")
     migrated = (root / "early/early.py").read_text()

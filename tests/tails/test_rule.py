@@ -171,6 +171,68 @@ def test_what_may_arrive_on_the_device(loop, keys, fixed):
     assert f"ops.tail.DataLoader(Data(), 4{keys and f', to_device=[{keys}]'})" in text
 
 
+TRAINER = """
+class Trainer:
+    def __init__(self, model, batches):
+        self.batches = batches
+
+    def fit(self):
+        self.batches.sampler.set_epoch(len(self.batches))
+        for images in self.batches:
+            images.cuda()
+
+trainer = Trainer(None, DataLoader(Data()))
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "other", "arrives"),
+    [
+        (("", ""), "", True),
+        (("= batches", "= DataLoader(Data())"), "", True),
+        (("", ""), "def plot(trainer): show(next(iter(trainer.batches)))", False),
+        (("", ""), "def plot(trainer): show(getattr(trainer, 'batches'))", False),
+        (("trainer = ", "print(vars(self))\n"), "", False),
+        (("class Trainer:", "class Trainer(lightning.Module):"), "", False),
+    ],
+)
+def test_a_loader_in_an_attribute(change, other, arrives, lint):
+    source = program("return photo(index) / 255", TRAINER.replace(*change))
+    (finding,) = lint({"main.py": source, "other.py": other}, *ONLY)
+    assert ("to_device=[()]" in str(finding["fix"])) == arrives
+
+
+def test_a_transform_that_is_replaced_has_no_tail(lint):
+    code = "data = datasets.ImageFolder('.', T.ToTensor())\ndata.transform = T.PILToTensor()"
+    assert lint(f"{PRELUDE}{code}\nDataLoader(data)", *ONLY) == []
+
+
+def test_a_file_that_only_casts_or_only_composes_gets_its_marks(tree, cli):
+    root = tree({
+        "pyproject.toml": "",
+        "casts.py": "import numpy as np\ndef widen(image): return image.astype(np.float32)",
+        "lists.py": """
+            class Compose:
+                def __init__(self, transforms): self.transforms = transforms
+                def __call__(self, image):
+                    for each in self.transforms: image = each(image)
+                    return image
+        """,
+        "main.py": "import casts, lists\n" + program(
+            "return self.transform(photo(index)) / 255",
+            "DataLoader(Data(lists.Compose([casts.widen])))",
+        ),
+    })  # fmt: skip
+    cli("--fix", *ONLY)
+    assert "ops.tail.defer(image)" in (root / "casts.py").read_text()
+    assert "ops.tail.step(each)" in (root / "lists.py").read_text()
+
+
+def test_a_flip_by_slicing_is_named_as_it_is_written(lint):
+    (finding,) = lint(program("return photo(index)[:, ::-1] / 255"), *ONLY)
+    assert "from `[:, ::-1]` on" in finding["message"]
+
+
 def test_nothing_arrives_on_the_device_through_a_collate_of_the_users(fixed):
     loop = "for x in DataLoader(Data(), collate_fn=pad): x.cuda()"
     assert "to_device" not in fixed(program("return photo(index) / 255", loop))
@@ -215,6 +277,7 @@ def test_each_file_takes_its_own_part(order, tree, cli, reported):
         """,
     }
     root = tree({"pyproject.toml": "", **files})
+    assert reported(*ONLY) == ["data.py:6:CDL107"]
     for name in order(files):
         cli("--fix", *ONLY, name)
     assert reported(*ONLY) == []
@@ -279,7 +342,8 @@ for epoch in range(9):
 
 
 def test_a_noqa_leaves_the_steps_to_the_other_rules(lint, tmp_path):
-    lint(PRELUDE + PLAIN.replace("/ 255", "/ 255  # noqa: CDL107") + LOADER, "--fix")
+    silenced = PLAIN.replace("/ 255", "/ 255  # noqa: CDL107")
+    lint(PRELUDE + silenced.replace("photo(index)", "cv2.flip(photo(index), 1)") + LOADER, "--fix")
     text = (tmp_path / "main.py").read_text()
     assert "ops.operator.truediv" in text
     assert "ops.tail" not in text

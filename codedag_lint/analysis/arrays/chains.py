@@ -16,6 +16,7 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot
 
 _MIGRATED = Verdict(Outcome.SAFE)
+_CAST = "numpy.ndarray.astype"
 
 
 @dataclass(eq=False)
@@ -73,13 +74,17 @@ class Chain:
 def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
     """A follower pays only if its input is on the device, and a view only if it stays there.
 
-    A creator pays only if its result stays there. An unsafe fix waits for its takers to move.
+    A creator pays only if its result stays there, and a cast if either is so. An unsafe fix waits
+    for its takers to move.
     """
     operation = link.operation
     if operation.creates:
         is_safe = link.verdict.outcome is Outcome.SAFE
         return link.can_keep(moving if is_safe else ())
-    if not operation.spec.follower:
+    if operation.spec.source == _CAST:
+        if link.can_keep(moving):
+            return True
+    elif not operation.spec.follower:
         return True
     if link.verdict.outcome is not Outcome.SAFE:
         return any(

@@ -122,7 +122,7 @@ class _Tracker:
             return self.expose(target, "is stored in a variable that is not a function's own")
         if name in scope.captured:
             return self.expose(scope.captured[name][0][0], "is seen by a nested scope")
-        if peek := _peek_at_locals(scope):
+        if peek := peek_at_locals(scope):
             return self.expose(peek, "is seen by code that reads the function's variables")
         binding, before = scope.binding_at[target], len(self.uses.takers)
         reads = flow(scope).reads(binding)
@@ -142,7 +142,7 @@ def _part(shape: str, index: int) -> str:
 
 
 @per_scope
-def _peek_at_locals(scope: Scope) -> ast.Call | None:
+def peek_at_locals(scope: Scope) -> ast.Call | None:
     for call, name in names.library_calls(scope).items():
         if name in _SEE_LOCALS and not (name == "builtins.vars" and call.args):
             return call

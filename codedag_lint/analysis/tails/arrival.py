@@ -5,10 +5,11 @@ import re
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import has_unpacking, passed
-from codedag_lint.analysis.arrays.keeping import _peek_at_locals
+from codedag_lint.analysis.arrays.keeping import peek_at_locals
 from codedag_lint.analysis.calls import MAX_CALLING_FILES, call_sites
 from codedag_lint.analysis.exports import is_exported
 from codedag_lint.analysis.flow import reads
+from codedag_lint.analysis.members import is_own_attribute
 from codedag_lint.analysis.scopes import Binding, How, Scope
 from codedag_lint.analysis.spots import Keys, key_of
 from codedag_lint.analysis.transforms import passed_around
@@ -81,7 +82,14 @@ class _Proof:
             if is_loader and callee.name.startswith("tqdm."):
                 return self.holds(call, scope, keys)
             return callee.name == "builtins.len"
-        if not _is_plain_function(callee) or has_unpacking(call):
+        if isinstance(callee, Scope) and _is_plain_class(callee):
+            constructors = names.member(callee, "__init__", scope.module)
+            callee = constructors[0] if len(constructors) == 1 else None
+            if not (isinstance(callee, Scope) and callee.is_function and not callee.decorators):
+                return False
+        elif not _is_plain_function(callee):
+            return False
+        if has_unpacking(call):
             return False
         assert isinstance(callee, Scope)
         name = next((name for name, given in passed(call, callee).items() if given is node), "")
@@ -102,6 +110,8 @@ class _Proof:
     def _bound(self, target: ast.expr, scope: Scope, keys: Keys) -> bool:
         if isinstance(target, ast.Name):
             return self._variable(scope.binding_at[target], keys)
+        if isinstance(target, ast.Attribute) and is_own_attribute(target, scope):
+            return keys[:1] == (_EACH,) and self._attribute(target.attr, scope, keys)
         if not isinstance(target, ast.Tuple | ast.List) or not keys:
             return False
         position, items = keys[0], target.elts
@@ -110,13 +120,46 @@ class _Proof:
         is_plain = not any(isinstance(each, ast.Starred) for each in items[: position + 1])
         return is_plain and self._bound(items[position], scope, keys[1:])
 
+    def _attribute(self, name: str, method: Scope, keys: Keys) -> bool:
+        """Any attribute of that name, in any file, is taken to be this one."""
+        assert method.parent
+        module = method.module
+        paths = module.mentioning(name) | {module.path}
+        if not _is_plain_class(method.parent) or len(paths) > MAX_CALLING_FILES:
+            return False
+        users = [module.open(path) for path in sorted(paths)]
+        if any(each is None or _reflects(each.source.text, name) for each in users):
+            return False
+        return all(
+            self.holds(node, scope, keys)
+            for user in filter(None, users)
+            for scope in user.scopes
+            for node in scope.nodes(ast.Attribute)
+            if node.attr == name and isinstance(node.ctx, ast.Load)
+        )
+
     def _variable(self, binding: Binding, keys: Keys) -> bool:
         owner = binding.scope.owner(binding.name)
-        if owner.is_class or (owner.is_function and _peek_at_locals(owner)):
+        if owner.is_class or (owner.is_function and peek_at_locals(owner)):
             return False
         if owner.parent is None and is_exported(binding.name, owner.module):
             return False
         return all(self.holds(name, scope, keys) for name, scope in reads(binding))
+
+
+def _reflects(text: str, name: str) -> bool:
+    """Whether a file may get at an attribute without writing `.name`."""
+    return any(sign in text for sign in (f"{name}'", f'{name}"', "vars(self", "self.__dict__"))
+
+
+def _is_plain_class(cls: Scope) -> bool:
+    """One that no library has a part in, which might look at its attributes."""
+    for each in names.lineage(cls) if cls.is_class else [None]:
+        if not (isinstance(each, Scope) and each.parent) or each.decorators:
+            return False
+        if not all(names.resolve(base, each.parent) for base in getattr(each.node, "bases", ())):
+            return False
+    return True
 
 
 def _is_plain_function(symbol: object) -> bool:

@@ -10,8 +10,9 @@ from codedag_lint.analysis.objects import Arguments, Frame, Instance, Items, Val
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.tails import evidence
 from codedag_lint.analysis.tails.following import Run
+from codedag_lint.analysis.tails.markable import is_generator
 from codedag_lint.analysis.tails.pipelines import transforming_class
-from codedag_lint.analysis.tails.runs import Runs, is_generator
+from codedag_lint.analysis.tails.runs import Runs
 from codedag_lint.analysis.tails.steps import Role
 from codedag_lint.analysis.workers import library_arguments
 
@@ -29,8 +30,9 @@ class Fetch(NamedTuple):
     runs: list[Run]
 
 
-def fetches(values: Values, evaluator: Evaluator) -> Iterator[Fetch]:
-    runs = Runs(evaluator)
+def fetches(values: Values, evaluator: Evaluator, loading: Frame) -> Iterator[Fetch]:
+    """`loading` is where the datasets are given to a loader."""
+    runs = Runs(evaluator, loading)
     pending = list(values)
     for dataset in pending:
         if not isinstance(dataset, Instance):

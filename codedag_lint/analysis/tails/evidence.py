@@ -11,10 +11,12 @@ from codedag_lint.analysis.scopes import How, Scope
 from codedag_lint.analysis.spots import Spot
 from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.following import Run
-from codedag_lint.analysis.tails.steps import Role, Step, step_at
+from codedag_lint.analysis.tails.steps import PRESET, Role, Step, step_at
 
 _SCALES = frozenset({255, 127.5})
-_OF_IMAGES = ("to_tensor", "ToTensor", "convert_image_dtype", "ConvertImageDtype", "ToDtype")
+_OF_IMAGES = (
+    "to_tensor", "ToTensor", "convert_image_dtype", "ConvertImageDtype", "ToDtype", PRESET,
+)  # fmt: skip
 _NOISES = ("rand", "randn", "random", "normal", "standard_normal", "uniform", "randint", "binomial")
 _NARROWS = re.compile(r"uint8|\.byte\(|fromarray|[tT]o_?(pil|PIL)|imencode")
 

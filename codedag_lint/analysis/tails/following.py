@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.arrays.keeping import _peek_at_locals
+from codedag_lint.analysis.arrays.keeping import peek_at_locals
 from codedag_lint.analysis.flow import definitions, flow
 from codedag_lint.analysis.scopes import Binding, How, Scope
 from codedag_lint.analysis.spots import MAX_KEYS, Keys, key_of
@@ -193,6 +193,8 @@ class Follower:
                 step = None if keys[1:] else step_at(outer, self._scope)
                 self._run.absorb(Run([step] if step else []))
                 return step is not None
+            case ast.BinOp(left, ast.Add(), ast.Tuple()) if left is node:
+                return isinstance(keys[0], int) and self._next(parent, keys)
             case ast.Attribute(_, "update" | "append") if isinstance(outer, ast.Call):
                 return outer.func is parent
             case ast.Attribute(_, "get" | "pop") if isinstance(outer, ast.Call) and outer.args:
@@ -269,7 +271,7 @@ class Follower:
         statement = scope.parents[target]
         if not (isinstance(statement, ast.Assign) and (key is ... or isinstance(key, str))):
             return False
-        if not lending.is_private(owner, scope) or _peek_at_locals(scope):
+        if not lending.is_private(owner, scope) or peek_at_locals(scope):
             return False
         mark = marks.mark(statement.value, "store", scope)
         if not mark or [getattr(each, "id", "") for each in mark.args[1:]] != [owner.id]:
@@ -284,7 +286,7 @@ class Follower:
             self._stop(binding.node, STORED)
         elif name in scope.captured:
             self._stop(scope.captured[name][0][0], "is seen by a nested scope")
-        elif peek := _peek_at_locals(scope):
+        elif peek := peek_at_locals(scope):
             self._stop(peek, "is seen by code that reads the function's variables")
         else:
             reads = sorted(

@@ -1,13 +1,14 @@
 """torchvision's transforms and lists of them, as values that a dataset calls."""
 
 import ast
+import re
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.guards import guards
 from codedag_lint.analysis.objects import Callee, Instance, Items, Supplied, Value, Values
-from codedag_lint.analysis.tails.steps import Step, transform_step
+from codedag_lint.analysis.tails.steps import PRESET, Role, Step, transform_step
 from codedag_lint.analysis.workers import library_arguments
 
 #: The classes of `torchvision.datasets` whose samples are `(transform(image), target)`.
@@ -19,6 +20,10 @@ TRANSFORM_LAST = frozenset({
     "StanfordCars", "WIDERFace",
 })  # fmt: skip
 _HOMES = ("torchvision.transforms.", f"{names.OPS}.torchvision.transforms.")
+#: The weights of other tasks, which have modules of their own, have other presets.
+_PRESET = re.compile(
+    r"torchvision\.models\.(?!detection|segmentation|video|optical_flow).*_Weights\.\w+\.transforms"
+)
 
 
 class Member(NamedTuple):
@@ -75,6 +80,12 @@ def transforming_class(dataset: Instance) -> str:
 
 def _is_conditional(where: Supplied) -> bool:
     return any(guards(where.node, where.frame.scope))
+
+
+def preset_step(value: Value, where: Supplied) -> Step | None:
+    """The end of a classifier's `weights.transforms()`. It crops first, so it only begins a run."""
+    is_preset = isinstance(value, Instance) and _PRESET.fullmatch(_library_name(value))
+    return Step(where.node, where.frame.scope, PRESET, Role.CAST, width=4) if is_preset else None
 
 
 def step_of(value: Value, where: Supplied) -> Step | None:

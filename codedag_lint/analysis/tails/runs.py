@@ -17,49 +17,25 @@ from codedag_lint.analysis.objects import (
     Instance,
     Supplied,
     Value,
+    Values,
 )
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import evidence, marks, pipelines
+from codedag_lint.analysis.tails.assigned import assigned_transforms
 from codedag_lint.analysis.tails.following import Follower, Obstacle, Run
 from codedag_lint.analysis.tails.lending import Slot
+from codedag_lint.analysis.tails.markable import is_generator, why_unmarkable
 from codedag_lint.analysis.tails.obstacles import label, reason_for_call
 from codedag_lint.analysis.tails.steps import Role, Step, step_at
 
 _MAX_DEPTH = 5
-_PLAIN_DECORATORS = ("staticmethod", "classmethod", "override", "final", "accepts")
 _UNSEEN = Arguments(complete=False)
 
 
-def why_unmarkable(function: Scope) -> str:
-    """A clause, if marks in the function would be of no use or would break it."""
-    decorators = (trees.last_name(getattr(each, "func", each)) for each in function.decorators)
-    if other := [name for name in decorators if name not in _PLAIN_DECORATORS]:
-        return f"passes through the decorator `{other[0]}`, which may keep it"
-    if isinstance(function.node, ast.AsyncFunctionDef):
-        return "passes through a coroutine"
-    return "passes through code that TorchScript may compile" if _may_be_scripted(function) else ""
-
-
-def _may_be_scripted(function: Scope) -> bool:
-    """Whether a file that names the function, or its module class, also scripts something."""
-    owner, module = function.parent, function.module
-    is_member = owner is not None and owner.is_class
-    if is_member and function.name != "forward":
-        return False
-    name = owner.name if owner and is_member else function.name
-    paths = module.mentioning(name) & module.mentioning("jit") if name.isidentifier() else ()
-    users = [module, *filter(None, map(module.open, sorted(paths)))]
-    return any("jit.script" in each.source.text for each in users)
-
-
-def is_generator(function: Scope) -> bool:
-    return bool(function.nodes(ast.Yield) or function.nodes(ast.YieldFrom))
-
-
 class Runs:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
+    def __init__(self, evaluator: Evaluator, loading: Frame) -> None:
+        self._evaluator, self._loading = evaluator, loading
         self._begun: dict[Frame, list[Run]] = {}
         self._open: list[object] = []
 
@@ -133,24 +109,38 @@ class Runs:
 
     def _begun_by_call(self, call: ast.Call, frame: Frame) -> Iterator[Run]:
         evaluator, callee = self._evaluator, marks.callee(call, frame.scope)
-        given, values = evaluator.arguments(call, frame), evaluator.values(callee, frame)
+        given, values = evaluator.arguments(call, frame), self._callees(call, frame)
         if isinstance(dataset := frame.receiver, Instance) and values == UNKNOWN:
             match callee:
                 case ast.Attribute(ast.Call(ast.Name("super")), "__getitem__"):
                     transformed = self.begun_by_library(dataset)
                     yield from transformed[1] if transformed else ()
-                case ast.Attribute(ast.Name("self"), "transform"):
-                    values = evaluator.all_values(pipelines.given_transforms(dataset, evaluator))
         for value in values:
             found = self.begun_by(value, given, Supplied(call, frame))
             yield from (
                 map(_first, found) if call.args[1:] and pipelines.takes_several(value) else found
             )
 
+    def _callees(self, call: ast.Call, frame: Frame) -> Values:
+        """The evaluator misses what a library's class stores, and what is assigned outside."""
+        evaluator, callee = self._evaluator, marks.callee(call, frame.scope)
+        values = evaluator.values(callee, frame)
+        match callee, frame.receiver:
+            case ast.Attribute(ast.Name("self"), name), Instance() as dataset if (
+                "transform" in name
+            ):
+                given = assigned_transforms(dataset, name, self._loading, evaluator)
+                if not given and values == UNKNOWN and name == "transform":
+                    given = pipelines.given_transforms(dataset, evaluator)
+                return evaluator.all_values(given) if given else values
+        return values
+
     def begun_by_library(self, dataset: Instance) -> tuple[Supplied, list[Run]] | None:
         """The transform with which torchvision's own `__getitem__` ends, and its runs."""
-        is_known = pipelines.transforming_class(dataset)
-        for where in pipelines.given_transforms(dataset, self._evaluator) if is_known else ():
+        if not pipelines.transforming_class(dataset):
+            return None
+        assigned = assigned_transforms(dataset, "transform", self._loading, self._evaluator)
+        for where in assigned or pipelines.given_transforms(dataset, self._evaluator):
             values = self._evaluator.values(*where)
             if found := [run for value in values for run in self.begun_by(value, _UNSEEN, where)]:
                 return where, [replace(_first(run), ending=None, borrowed=set()) for run in found]
@@ -174,7 +164,7 @@ class Runs:
 
     def begun_by(self, value: Value, given: Arguments, where: Supplied) -> list[Run]:
         """The runs that a call of the value starts."""
-        if step := pipelines.step_of(value, where):
+        if step := pipelines.step_of(value, where) or pipelines.preset_step(value, where):
             return [Run([step], exits={()})] if step.widens else []
         if members := pipelines.members(value, self._evaluator):
             return self._begun_among(members, value)
@@ -189,6 +179,8 @@ class Runs:
         runs: list[Run] = []
         for index, member in enumerate(members):
             for value in member.values:
+                if runs and pipelines.preset_step(value, member.where):
+                    continue  # It gets floats.
                 for first in self.begun_by(value, _UNSEEN, member.where):
                     run = Run(exits=set(first.exits), borrowed=first.borrowed & {0})
                     run.absorb(first)
@@ -221,7 +213,7 @@ class Runs:
     ) -> Run:
         """`step` finishes whatever the callee does not accept, so this only judges the gain."""
         scope, evaluator = frame.scope, self._evaluator
-        values = evaluator.values(marks.callee(call, scope), frame)
+        values = self._callees(call, frame)
         slots: dict[ast.AST, Slot | None] = {each.value: each.arg for each in call.keywords}
         for position, each in enumerate(call.args):
             if isinstance(each, ast.Starred):

@@ -11,8 +11,8 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Keys
 from codedag_lint.analysis.tails import lending, marks
 from codedag_lint.analysis.tails.following import Follower, Obstacle, Run
+from codedag_lint.analysis.tails.markable import is_generator
 from codedag_lint.analysis.tails.obstacles import STORED, reason_for
-from codedag_lint.analysis.tails.runs import is_generator
 
 _CALLS = ("defer", "step", "give", "store")
 

@@ -35,6 +35,8 @@ KNOWN = _listed(
 )
 #: Their kernels are approximate, so they are steps only where the call says that it may be.
 WARPS = ("cv2.warpAffine", "cv2.warpPerspective")
+#: The label of the conversion with which a preset of torchvision's weights ends.
+PRESET = "weights.transforms()"
 _TAKE_A_TYPE = _listed(
     method="astype to type",
     numpy="array asarray ascontiguousarray",
@@ -112,7 +114,8 @@ def step_at(node: ast.AST, scope: Scope) -> Step | None:
         case ast.Subscript(image, index, ast.Load()) if _rearranges(index):
             axes = index.elts[:2] if isinstance(index, ast.Tuple) else [index]
             is_flip = any(isinstance(e, ast.Slice) and e.step for e in axes) and not _dots(axes)
-            return Step(node, scope, "[...]", Role.AUGMENTING if is_flip else Role.OTHER, image)
+            label = ast.unparse(ast.Subscript(ast.Name(""), index))
+            return Step(node, scope, label, Role.AUGMENTING if is_flip else Role.OTHER, image)
         case ast.Call():
             return _call(node, scope)
     return None

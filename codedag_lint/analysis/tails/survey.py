@@ -26,6 +26,7 @@ _TORCHS = ("torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoade
 #: As one pattern, or one that ignores case, they take seven times as long.
 _CONVERSIONS = tuple(map(re.compile, (
     r"/ ?(?:255|127\.5)\b", r"\( ?(?:255|127\.5)\b", r"to_?tensor\(", r"- ?(?:self\.)?_?mean\b",
+    r"astype\(\W?(?:np\.|numpy\.)?float", r"from_numpy\(.*\.float\(", r" in self\._?transforms\b",
 )))  # fmt: skip
 
 
@@ -145,7 +146,7 @@ def _read(module_scope: Scope) -> list[tuple[Fetch, Reader]]:
         )
         for call in sorted({*loader_calls(scope), *named}, key=trees.start):
             for loader in loaders(call, scope, Evaluator(call_sites)):
-                for fetch in fetches(loader.values("dataset"), loader.evaluator):
+                for fetch in fetches(loader.values("dataset"), loader.evaluator, loader.frame):
                     found.append((fetch, _reader(loader, fetch)))
     return found
 
@@ -165,4 +166,6 @@ def _reader(loader: Loader, fetch: Fetch) -> Reader:
 def _unread(cls: Scope) -> Iterator[Fetch]:
     evaluator = Evaluator()
     made = [v for call, at in makings(cls) for v in evaluator.values(call, evaluator.frame(at))]
-    yield from fetches(tuple(made) or (Instance(cls),), evaluator)
+    yield from fetches(
+        tuple(made) or (Instance(cls),), evaluator, evaluator.frame(cls.module.scope)
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -25,18 +27,27 @@ _FLIPS = {
 _OURS = (_compose_v1.Compose, _compose_v2.Compose)
 #: These treat each of several inputs by itself, and draw nothing.
 _SEPARATE = (v2.ToDtype, v2.Normalize, v2.ToPureTensor)
+#: How a classifier's `weights.transforms()` ends, and all the names in its code, in their order.
+_PRESET_STEPS = ("pil_to_tensor", "convert_image_dtype", "normalize")
+_PRESET_NAMES = (
+    "F", "resize", "resize_size", "interpolation", "antialias", "center_crop", "crop_size",
+    "isinstance", "Tensor", "pil_to_tensor", "convert_image_dtype", "torch", "float", "normalize",
+    "mean", "std",
+)  # fmt: skip
 
 
 def transform(function: Any, image: Any) -> Any:
     kind = type(function)
     if _is_pipeline(function):
         return _pipeline(function, image)
+    if _is_preset(function):
+        return _preset(function, samples.finished(image))
     if _is_lambda(function):
         return calls.call(function.lambd, image)
     if kind in _FLIPS and issubclass(type(image), torch.Tensor) and _is_step(function):
         image = begin(image)
     if not _is_step(function) or (kind in _FLIPS and type(image) is not Deferred):
-        return function(samples.finished(image))
+        return _whole(function, image)
     if kind not in _FLIPS:
         name = f"torchvision.{kind.__name__}"
         # v2 takes a container of several images too, and treats each by its type.
@@ -106,6 +117,25 @@ def _is_lambda(function: Any) -> bool:
     return type(function) is v1.Lambda and _is_intact(function)
 
 
+def _is_preset(function: Any) -> bool:
+    kind = type(function)
+    if (kind.__module__, kind.__name__) != (
+        "torchvision.transforms._presets",
+        "ImageClassification",
+    ):
+        return False
+    return _is_intact(function) and function.forward.__code__.co_names == _PRESET_NAMES
+
+
+def _preset(preset: Any, image: Any) -> Any:
+    """Runs its own `forward`, whose last functions may then defer."""
+    forward = preset.forward.__func__
+    library = forward.__globals__["F"]
+    steps = {name: partial(calls.call, getattr(library, name)) for name in _PRESET_STEPS}
+    functions = SimpleNamespace(resize=library.resize, center_crop=library.center_crop, **steps)
+    return FunctionType(forward.__code__, forward.__globals__ | {"F": functions})(preset, image)
+
+
 def _is_step(function: Any) -> bool:
     kind = type(function)
     is_known = kind in _FLIPS or f"torchvision.{kind.__name__}" in KINDS
@@ -123,7 +153,7 @@ def _takes_deferred(function: Any) -> bool:
 
 def _may_begin(function: Any) -> bool:
     is_library = type(function).__module__.startswith("torchvision.")
-    return not is_library or _is_pipeline(function) or _is_lambda(function)
+    return not is_library or _is_pipeline(function) or _is_lambda(function) or _is_preset(function)
 
 
 def _pipeline(pipeline: Any, image: Any) -> Any:

@@ -1,0 +1,67 @@
+"""A long expression becomes a statement for each step, where that changes nothing else."""
+
+import re
+import textwrap
+
+import pytest
+
+HEAD = "import cv2, numpy as np\ndef f(p, m, s, out):\n    a = cv2.imread(p)\n"
+#: With `ops.operator.` and `keep=True` left out. Empty where the expression stays whole.
+SPLITS = {
+    "into its target": (
+        "b = (a / 255 - m) / s",
+        "b = truediv(a, 255)\nb = sub(b, m)\nb = truediv(b, s)",
+    ),
+    "a result": (
+        "return (a / 255 - m) / s, m",
+        "a = truediv(a, 255)\na = sub(a, m)\nreturn truediv(a, s), m",
+    ),
+    "the target is read later": (
+        "s = (a / 255 - m) / s",
+        "values = truediv(a, 255)\nvalues = sub(values, m)\ns = truediv(values, s)",
+    ),
+    "a handler may see the target": (
+        "with out:\n    a = -(a / 2 - m)",
+        "with out:\n    values = truediv(a, 2)\n    values = sub(values, m)\n    a = neg(values)",
+    ),
+    "the new name is taken": (
+        "out.append(-(a / 2 - values))",
+        "values2 = truediv(a, 2)\nvalues2 = sub(values2, values)\nout.append(neg(values2))",
+    ),
+    "over several lines": (
+        "out[0] = 2 * (\n    a / 255\n    - m\n)  # why",
+        "values = truediv(a, 255)\nvalues = sub(values, m)\nout[0] = mul(2, values)  # why",
+    ),
+    "two steps": ("return a / 255 - m", ""),
+    "after a call": ("return out(), (a / 255 - m) / s", ""),
+    "after an attribute": ("return out.gain * (a / 255 - m)", ""),
+    "under a condition": ("return m and (a / 255 - m) / s", ""),
+    "after a colon": ("if m: return (a / 255 - m) / s", ""),
+    "with a noqa": ("return (a / 255 - m) / s  # noqa: E501", ""),
+    "in a handler": ("try: out()\nexcept OSError:\n    return (a / 255 - m) / s", ""),
+}
+
+
+@pytest.mark.parametrize(("code", "expected"), SPLITS.values(), ids=SPLITS)
+def test_steps_get_statements(lint, tmp_path, code, expected):
+    assert lint(HEAD + textwrap.indent(code, "    "), "--fix") == []
+    body = textwrap.dedent((tmp_path / "main.py").read_text().partition("imread(p)\n")[2])
+    plain = re.sub(r"ops\.operator\.|, keep=True", "", body)
+    assert plain == expected if expected else "truediv(a" in plain.splitlines()[code.count("\n")]
+    assert body.count("keep=True") == body.count("ops.") - 1
+
+
+def test_pillow_methods_in_a_row(lint, tmp_path):
+    code = "return im.rotate(9).crop(box).convert('L')"
+    lint(f"from PIL import Image\ndef f(im: Image.Image, box):\n\t{code}\n", "--fix")
+    assert (tmp_path / "main.py").read_text().splitlines()[-3:] == [
+        "\tim = ops.Image.rotate(im, 9, keep=True)",
+        "\tim = ops.Image.crop(im, box, keep=True)",
+        "\treturn ops.Image.convert(im, 'L')",
+    ]
+
+
+def test_what_cannot_be_split_is_not_nested_deeply(lint, cli):
+    (finding,) = lint("import cv2\nx = ((cv2.imread('a') / 255 - 0.5) / 0.2 + 1) * 2\n")
+    assert finding["fix"] is None
+    assert "Split the expression first" in cli("main.py", "--no-cache").out
