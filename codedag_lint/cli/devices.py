@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from codedag_lint.cli.running import require_runtime, wants_json
 from codedag_lint.devices.detection import DeviceError, DeviceInfo, UnifiedDeviceDetector
 from codedag_lint.devices.profile import Profile, ProfileError, write_profile
 from codedag_lint.devices.profiler import DeviceProfiler
+from codedag_lint.devices.shell import shell_command
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.reporting.devices import device_table, profile_table
 from codedag_lint.reporting.terminal import printable
@@ -42,7 +42,7 @@ def _advice(best: str, profiles: dict[str, Profile], folder: str | None) -> list
         return ["To measure and save their profiles: codedag-lint --devices --out codedag-out"]
     lines = [f"Saved {_path(folder, device)}" for device in profiles]
     if best in profiles and best != "cpu":
-        flags = shlex.join(["--device", best, "--device-profile", _path(folder, best)])
+        flags = shell_command(["--device", best, "--device-profile", _path(folder, best)])
         lines.append(f"To plan for it on another machine: codedag-lint --runtime SCRIPT {flags}")
     return lines
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from codedag_lint.catalog.errors import PlanError
-from codedag_lint.catalog.extras import how_to_install
 from codedag_lint.catalog.plan import read_plan
 from codedag_lint.cli._rounded import is_rounded
 from codedag_lint.cli.files import resolver_for
 from codedag_lint.cli.running import script_of, wants_json
+from codedag_lint.devices.extras import how_to_install
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.migration.api import site_folders
@@ -91,7 +91,7 @@ def _calls(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
         yield "  ".join(align(cell, width) for align, cell, width in aligns).rstrip()
     for reason, library in _MISSING.items():
         if any(reason in row["reasons"] for row in counts.values()):
-            yield f"Those kernels need `{library}`. {how_to_install(library)}"
+            yield f"Those kernels need `{library}`.{how_to_install(library)}"
     if idle := sorted(devices.keys() - counts.keys()):
         more = f" and {len(idle) - _MAX_NAMED} more" if len(idle) > _MAX_NAMED else ""
         yield f"No call from your code matched: {', '.join(idle[:_MAX_NAMED])}{more}."

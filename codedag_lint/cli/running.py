@@ -4,7 +4,7 @@ import argparse
 import os
 from importlib.util import find_spec
 
-from codedag_lint.catalog.extras import INSTALL_RUNTIME
+from codedag_lint.devices.extras import how_to_install
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.tracing.scripts import Script
@@ -24,7 +24,13 @@ def script_of(args: argparse.Namespace, mode: str) -> Script:
 def require_runtime(mode: str, *modules: str) -> None:
     """Raises UsageError unless these modules of the `runtime` extra are installed."""
     if missing := [name for name in modules if find_spec(name) is None]:
-        raise UsageError(f"--{mode} needs {', '.join(missing)}. {INSTALL_RUNTIME}")
+        raise UsageError(f"--{mode} needs {', '.join(missing)}.{how_to_install(missing[0])}")
+
+
+def require_fork(flags: str) -> None:
+    """Raises UsageError on a system where the simulator cannot run."""
+    if not hasattr(os, "fork"):
+        raise UsageError(f"{flags} needs a system that can fork. On Windows, use WSL.")
 
 
 def wants_json(args: argparse.Namespace) -> bool:

@@ -1,10 +1,10 @@
 """The commands that `--runtime` suggests running next."""
 
 import os
-import shlex
 from pathlib import Path
 
 from codedag_lint.cli.runtime_files import OutFolder
+from codedag_lint.devices.shell import shell_command
 from codedag_lint.planning.planner import Decision, would_place_all_move
 
 _PROGRAM = "codedag-lint"
@@ -47,4 +47,4 @@ def next_commands(decision: Decision, out: OutFolder, *, is_fixed: bool) -> dict
         flags = ["--place-all", "--device", decision.goal.device, *out.flags]
         again = [_PROGRAM, "--runtime", out.written["trace"], *flags]
         commands["move what can move, whatever it costs"] = again
-    return {purpose: shlex.join(words) for purpose, words in commands.items()}
+    return {purpose: shell_command(words) for purpose, words in commands.items()}

@@ -10,7 +10,7 @@ from codedag_lint.catalog.finding import Severity
 from codedag_lint.cli import output
 from codedag_lint.cli.files import resolver_for
 from codedag_lint.cli.output import tell
-from codedag_lint.cli.running import require_runtime, script_of
+from codedag_lint.cli.running import require_fork, require_runtime, script_of
 from codedag_lint.cli.simulate_findings import report_of
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
@@ -82,8 +82,7 @@ def _save(folder: Path, job: Job, outcome: Outcome, report: Report) -> bool:
 
 
 def _simulate(job: Job, *, shares_stdout: bool) -> Outcome:
-    if not hasattr(os, "fork"):
-        raise UsageError("--simulate needs a system that can fork. On Windows, use WSL.")
+    require_fork("--simulate")
     require_runtime("simulate", "torch", "psutil")
     from codedag_lint.simulator.launching import simulate
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from codedag_lint.devices import host
+from codedag_lint.devices.extras import remedy
 
 #: The best kind comes first.
 ACCELERATORS = ("cuda", "xpu", "mps")
@@ -43,7 +44,8 @@ def import_torch() -> Any:
     try:
         import torch
     except Exception as error:  # A broken install raises OSError and others.
-        raise DeviceError(f"torch cannot be imported ({first_line(error)}).") from error
+        message = f"torch cannot be imported ({first_line(error)}).{remedy(error)}"
+        raise DeviceError(message) from error
     return torch
 
 

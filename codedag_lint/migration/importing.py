@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from codedag_lint.catalog.errors import PlanError
+from codedag_lint.devices.extras import remedy
 from codedag_lint.migration.patching import Slot
 from codedag_lint.migration.redirect import unwrapped
 
@@ -30,7 +31,7 @@ def load(name: str) -> Any:
         for depth, part in enumerate(parts[1:], 2):
             value = _member(value, part, ".".join(parts[:depth]))
     except Exception as error:  # A broken install raises OSError and others.
-        raise PlanError(f"`{name}` cannot be imported ({error}).") from None
+        raise PlanError(f"`{name}` cannot be imported ({error}).{remedy(error)}") from None
     return unwrapped(value)
 
 

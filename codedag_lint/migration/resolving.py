@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from codedag_lint.catalog.errors import PlanError, nearest
-from codedag_lint.catalog.extras import how_to_install
 from codedag_lint.catalog.opspec import OpSpec, StrategyType
 from codedag_lint.catalog.plan import ARROW, DEFAULT, Plan, located, split_key
 from codedag_lint.catalog.transforms import Transform
 from codedag_lint.catalog.user_specs import check_form, check_steps, is_built_in
+from codedag_lint.devices.extras import how_to_install
 from codedag_lint.migration import transforming
 from codedag_lint.migration.custom import find_step
 from codedag_lint.migration.dispatchers import BuiltInDispatcher, DispatcherRegistry
@@ -167,7 +167,7 @@ class Resolver:
         if self.early and placement.built_in:
             library = source.partition(".")[0]
             if find_spec(library) is None:
-                raise PlanError(f"`{library}` is not installed. {how_to_install(library)}")
+                raise PlanError(f"`{library}` is not installed.{how_to_install(library)}")
         elif self._may_import(source):
             slot = slot_of(source)
             if slot.is_fixed:

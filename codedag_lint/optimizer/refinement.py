@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from codedag_lint.catalog.extras import INSTALL_RUNTIME
+from codedag_lint.devices.extras import remedy
 from codedag_lint.graph.dag import Edge, ExecutionDAG
 from codedag_lint.optimizer.inputs import amount, loads, numbered_edges, whole
 from codedag_lint.optimizer.partition import Partition, gathered, sides_of
@@ -52,7 +52,7 @@ class IterativeOptimizer:
             from codedag_lint.optimizer.paths import Indices
             from codedag_lint.optimizer.walk import NOISE, Walk
         except ModuleNotFoundError as error:
-            raise ImportError(f"Refining needs {error.name}. {INSTALL_RUNTIME}") from None
+            raise ImportError(f"Refining needs {error.name}.{remedy(error)}") from None
 
         walk = Walk(
             (self.alpha, self.beta), self.communication_overhead, times, edges, sides, count

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from codedag_lint.catalog.extras import INSTALL_RUNTIME
+from codedag_lint.devices.extras import remedy
 from codedag_lint.graph.dag import CALLS, CREATES, FUNCTION, OPERATOR, PRODUCES, USES, VARIABLE
 from codedag_lint.reporting import labels
 from codedag_lint.reporting.folding import Box, Sketch
@@ -37,7 +37,7 @@ def _graph(heading: list[str], **attributes: str) -> Any:
     try:
         from graphviz import Digraph
     except ImportError as error:
-        raise PictureError(f"Drawing needs the package `graphviz`. {INSTALL_RUNTIME}") from error
+        raise PictureError(f"Drawing needs the package `graphviz`.{remedy(error)}") from error
     font = {"fontname": "Helvetica"}
     whole = {"id": "whole", "label": f"<{table(*heading, spacing=2)}>", "labelloc": "t"}
     spacing = {"labeljust": "l", "pad": "0.25", "nodesep": "0.3", "ranksep": "0.28"}

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
-from codedag_lint.catalog.extras import INSTALL_RUNTIME
+from codedag_lint.devices.extras import how_to_install
 from codedag_lint.reporting.terminal import printable
 
 _TIMEOUT_SECONDS = 120
@@ -38,7 +38,7 @@ def _engines() -> Iterator[list[str]]:
 
 
 def _laid_out(source: str) -> minidom.Document:
-    problem = f"Drawing needs pygraphviz, or Graphviz's `dot` on the PATH. {INSTALL_RUNTIME}"
+    reason = None
     for command in _engines():
         try:
             done = subprocess.run(
@@ -52,8 +52,10 @@ def _laid_out(source: str) -> minidom.Document:
             reason = f"no answer in {_TIMEOUT_SECONDS} s"
         except (OSError, ExpatError) as error:
             reason = str(error)
-        problem = f"Graphviz could not draw the graph ({reason})."
-    raise PictureError(problem)
+    if reason is None:
+        advice = how_to_install("pygraphviz")
+        raise PictureError(f"Drawing needs pygraphviz, or Graphviz's `dot` on the PATH.{advice}")
+    raise PictureError(f"Graphviz could not draw the graph ({reason}).")
 
 
 def _centre_text(node: minidom.Element) -> None:

@@ -4,9 +4,9 @@ The field names are those of the JSON output.
 """
 
 import json
-import shlex
 from dataclasses import asdict, dataclass, field
 
+from codedag_lint.devices.shell import shell_command
 from codedag_lint.reporting.terminal import counted
 from codedag_lint.reporting.units import duration, figure, percent, size
 
@@ -236,7 +236,7 @@ class Summary:
 
     @property
     def title(self) -> str:
-        return shlex.join(self.command) + ("" if self.rank is None else f" (rank {self.rank})")
+        return shell_command(self.command) + ("" if self.rank is None else f" (rank {self.rank})")
 
     @property
     def work_seconds(self) -> float:

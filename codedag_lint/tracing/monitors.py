@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
-from codedag_lint.catalog.extras import INSTALL_RUNTIME
+from codedag_lint.devices.extras import how_to_install
 
 
 @cache
@@ -21,7 +21,7 @@ def _process(pid: int) -> Any:
     try:
         import psutil
     except ImportError:
-        raise ImportError(f"Measuring memory needs psutil. {INSTALL_RUNTIME}") from None
+        raise ImportError(f"Measuring memory needs psutil.{how_to_install('psutil')}") from None
     return psutil.Process(pid)
 
 

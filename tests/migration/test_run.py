@@ -147,7 +147,8 @@ def test_the_report_says_how_to_install_torch(tree, run_under):
     tree({"main.py": program})
     done = run_under({"numpy.sqrt": "cpu"})
     assert done.returncode == 0
-    assert done.stderr.endswith('need `torch`. Run `pip install "codedag-lint[runtime]"`.\n')
+    assert "need `torch`. Run `" in done.stderr
+    assert done.stderr.endswith(' install "codedag-lint[runtime]"`.\n')
 
 
 def test_the_report_says_why_nothing_was_deferred(tree, cli, monkeypatch):
