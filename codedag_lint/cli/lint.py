@@ -70,10 +70,6 @@ def _tell_left_out(run: Run) -> bool:
     return _fails(run, report)
 
 
-def _fixed(run: Run) -> int:
-    return sum(change.fixed.total() for change in run.fixer.changes.values())
-
-
 def _diff(run: Run) -> bool:
     run.lint(fix=True)
     run.write(to_disk=False)
@@ -83,7 +79,8 @@ def _diff(run: Run) -> bool:
     copies = run.copies_to_write()
     for copy in copies:
         tell(f"Would write the copy of `codedag_lint.ops` in {shown(copy)}. Only --fix does that.")
-    tell(f"Would fix {counted(_fixed(run), 'finding')} in {counted(len(changes), 'file')}.")
+    fixed = counted(run.count_fixed(), "finding")
+    tell(f"Would fix {fixed} in {counted(len(changes), 'file')}.")
     output.tell_new_dependency(changes)
     return failed or bool(changes or copies)
 
@@ -135,7 +132,7 @@ def _lint(run: Run, args: argparse.Namespace, stdin: bytes | None) -> bool:
     )
     output.print_lines(lines, stream)
     if output_format in output.HUMAN_FORMATS and not args.quiet:
-        summary = human.summary(report, fixed=_fixed(run), accepted=accepted)
+        summary = human.summary(report, fixed=run.count_fixed(), accepted=accepted)
         output.print_lines([*summary, human.uses_line(run.uses())], stream)
     return _fails(run, report)
 

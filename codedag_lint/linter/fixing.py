@@ -1,9 +1,8 @@
 """Fixes one file, in memory, until it settles."""
 
 from bisect import bisect_left, insort
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from codedag_lint.analysis.source import SourceError, SourceFile, SourceText
@@ -20,8 +19,6 @@ _FIRST = "batchable-tail"
 class Change:
     old: SourceFile
     new: SourceFile
-    #: The number of fixes, by code.
-    fixed: Counter[str] = field(default_factory=Counter)
 
 
 class _GaveUp(Exception):
@@ -81,14 +78,18 @@ class Fixer:
         self.refused_files: dict[Path, str] = {}
         self._refused_fixes: dict[tuple[object, ...], str] = {}
 
+    def is_allowed(self, finding: Finding) -> bool:
+        """Whether it has a fix that its file's settings let `--fix` apply."""
+        fix, path = finding.fix, finding.place.path
+        return fix is not None and (fix.safe or self._checker.resolver.for_file(path).unsafe_fixes)
+
     def _offered(self, path: Path, checked: Checked) -> list[Finding]:
         """A finding that lies in another file has that file's edits."""
-        unsafe = self._checker.resolver.for_file(path).unsafe_fixes
         own = (found for found in checked.findings if found.place.path == path)
-        return [found for found in own if found.fix and (found.fix.safe or unsafe)]
+        return list(filter(self.is_allowed, own))
 
     def fix(self, path: Path, checked: Checked) -> bool:
-        """Whether the text changed. `checked` may be from the cache, so it is only a hint."""
+        """Whether the text changed. `checked` may be out of date, so it is only a hint."""
         if checked.failed or path in self.refused_files:
             return False
         if not self._offered(path, checked) and not self._may_need_retargeting(path):
@@ -184,8 +185,6 @@ class Fixer:
             else:
                 reason = f"the result would not parse ({error.message})"
                 self._refused_fixes[_identity(findings[0], change.new)] = reason
-        else:
-            change.fixed.update(finding.code for finding in findings)
 
     def _edit(self, change: Change, edits: Sequence[Edit]) -> None:
         if edits:

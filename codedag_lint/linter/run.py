@@ -45,6 +45,7 @@ class Run:
         self._options = cache(_options)
         self._results: dict[Path, Checked] = {}
         self._edited: set[str] = set()
+        self._fixable_at_first: Counter[tuple[Path, str]] = Counter()
         #: Whether each result has to say which files it depends on, even without a cache.
         self._may_edit = False
         # A mistake in either is named before the work starts.
@@ -84,19 +85,29 @@ class Run:
             self._results[path] = self._check(path)
 
     def lint(self, *, fix: bool = False) -> None:
-        pending = self.files
         self._may_edit = fix
-        for _ in range(_MAX_PASSES if fix else 0):
-            changed = []
-            for path in pending:
-                self._results[path] = self._check(path)
-                if self.fixer.fix(path, self._results[path]):
-                    changed.append(path)
-                    self._edited.add(str(path))
-            pending = self._affected_by(changed)
-        self._lint(pending)
+        self._lint(self.files)
+        if fix:
+            self._fixable_at_first = self._fixable()
+            self._fix()
         for known in self._caches.values():
             known.save()
+
+    def _fix(self) -> None:
+        pending = self.files
+        for _ in range(_MAX_PASSES):
+            changed = [path for path in pending if self.fixer.fix(path, self._results[path])]
+            pending = self._affected_by(changed)
+            self._lint(pending)
+
+    def _fixable(self) -> Counter[tuple[Path, str]]:
+        new, _ = self.baselines.split(self._merged(), self.checker.text)
+        fixable = filter(self.fixer.is_allowed, placed(new))
+        return Counter((finding.place.path, finding.code) for finding in fixable)
+
+    def count_fixed(self) -> int:
+        """Of the findings that were fixable, those that are gone. One fix can settle several."""
+        return (self._fixable_at_first - self._fixable()).total() if self.fixer.changes else 0
 
     def add_noqa(self) -> int:
         """Silences the findings, in memory. Returns the number of lines that it changed."""

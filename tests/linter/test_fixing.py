@@ -2,9 +2,11 @@
 
 import ast
 import os
+import re
 import shutil
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +47,14 @@ def test_a_fix_names_the_new_dependency_and_a_second_run_changes_nothing(tree, c
     assert (path.stat().st_ino, path.stat().st_mtime_ns) == (written.st_ino, written.st_mtime_ns)
 
 
+def test_findings_that_another_fix_settles_count_as_fixed(tree, cli):
+    program = Path(__file__).parent.parent / "pipelines" / "programs" / "normalise_loader.py"
+    tree({"a.py": program.read_bytes()})
+    fixable = re.search(r"(\d+) fixable with --fix", cli().out)[1]
+    assert f"Would fix {fixable} findings" in cli("--diff").err
+    assert f"Fixed {fixable} findings" in cli("--fix").out
+
+
 def test_nested_calls_settle_in_one_run(tree, cli, resizing):
     nested = resizing.replace("(img, (", "(cv2.flip(cv2.blur(img, (3, 3)), 1), (")
     path = tree({"a.py": nested + "\n\ndef g(img):\n    return cv2.flip(img, 0)\n"}) / "a.py"
@@ -64,7 +74,7 @@ def test_an_import_that_was_unused_before_stays(tree, cli, resizing):
 def test_a_fix_that_opens_the_way_to_another(tree, cli, renaming, group):
     renaming({"a": "b", "b": "c"}, group=group)
     path = tree({"m.py": "a + a\nb\n"}) / "m.py"
-    assert "Fixed 5 findings, 0 left." in cli("--fix").out
+    assert "Fixed 3 findings, 0 left." in cli("--fix").out
     assert path.read_text() == "c + c\nc\n"
 
 
