@@ -499,6 +499,8 @@ CASES = {
         parts = torch.arange(len(data)).tensor_split(rounds * size)
         for part in parts[rank::size]:
             dist.barrier()
+        for part in padded(data, multiple=size)[rank::size]:
+            dist.barrier()
     """,
     "both of two ranks leave": """
         def f(failed):

@@ -72,6 +72,12 @@ def test_other_gathers(cases):
                 dist.all_gather(parts, t)
                 return torch.cat(parts)
         Gather.apply(torch.ones(2, requires_grad=True)).sum().backward()
+        # ---
+        def for_inference(t):
+            out = torch.empty(4)
+            dist.all_gather_into_tensor(out, t)
+            return out
+        for_inference(torch.ones(2, requires_grad=True)).sum().backward()
     """,
     )
 
@@ -132,6 +138,10 @@ def test_no_bypass(cases):
     cases(
         "ddp-bypassed",
         """
+        def training_step(x):
+            model = DDP(build())
+            return x, model.module.collect_logs()
+        # ---
         net = build()
         net(x).sum().backward()
         model = DDP(net) if distributed else net

@@ -242,6 +242,5 @@ class Calls(Invoking):
                 synchronise(self, argument)
             return UNKNOWN
         result = operators.elementwise(*(each for each in given.everything if each.lanes is None))
-        return Value(
-            marks=result.marks & Mark.VARIES if is_model else Mark.NONE, graph=result.graph
-        )
+        marks = result.marks & Mark.VARIES if is_model else Mark.NONE
+        return Value(marks=marks | given.sized, graph=result.graph)

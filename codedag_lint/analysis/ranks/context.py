@@ -5,7 +5,7 @@ overwritten them since, so nothing is believed of their data, and their constant
 """
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import (
@@ -20,7 +20,7 @@ from codedag_lint.analysis.arguments import (
 from codedag_lint.analysis.calls import call_sites, calls_named, modules_mentioning
 from codedag_lint.analysis.exports import imported_paths
 from codedag_lint.analysis.members import self_name, stored_attributes
-from codedag_lint.analysis.memo import per_scope, remembered
+from codedag_lint.analysis.memo import per_scope, per_word, remembered
 from codedag_lint.analysis.ranks import operators
 from codedag_lint.analysis.ranks.implicit import behaviour, instance_of
 from codedag_lint.analysis.ranks.things import Function, Object
@@ -43,7 +43,10 @@ SPAWNERS = ("multiprocessing.spawn", "multiprocessing.start_processes", ".spawn.
 _STARTERS = ("spawn", "start_processes", "Process")
 #: What Lightning passes to the methods of its subclasses.
 _HOOK_PARAMETERS = {"trainer": "Trainer", "pl_module": "LightningModule"}
-_NEVER_A_RANK = ("Tensor", "str", "float", "dtype", "device", "Parameter", "Size")
+_NEVER_A_RANK = ("Tensor", "str", "float", "dtype", "device", "Parameter", "Size", "bytes", "Path")
+_HOLDERS = (
+    "Optional", "Union", "list", "List", "tuple", "Tuple", "dict", "Dict", "Sequence", "Iterable",
+)  # fmt: skip
 _MAX_SOURCES = 12
 _RANK_WORDS = ("rank", "main", "master", "primary", "leader", "chief", "world", "gpu", "root")
 
@@ -78,7 +81,7 @@ def _stores_by_importers(binding: Binding) -> list[tuple[ast.expr, Scope]]:
     found = []
     if getattr(binding.value, "value", None) in (None, False, True, -1):
         for other in modules_mentioning(binding.scope.module, binding.name):
-            for (owner, name), stores in _attribute_stores(other.scope).items():
+            for (owner, name), stores in _attribute_stores(other.scope, (binding.name,)).items():
                 if name == binding.name and _names_module(owner, other.scope, binding.scope):
                     found += stores
     return found[:_MAX_SOURCES]
@@ -88,7 +91,7 @@ def _names_module(name: str, user: Scope, module_scope: Scope) -> bool:
     path = module_scope.module.path
     if name == (path.parent.name if path.stem == "__init__" else path.stem):
         return True
-    imports = (each for scope in user.module.scopes for each in scope.bindings.get(name, ()))
+    imports = (each for scope in user.walk_with(name) for each in scope.bindings.get(name, ()))
     return any(names.Package(path) in names.binding_meanings(each) for each in imports)
 
 
@@ -102,7 +105,7 @@ def _parameter(binding: Binding, evaluate: Evaluate) -> Value:
     if name == self_name(function):
         of_class = is_decorated(function, "classmethod")
         return Value(thing=Function(function.parent) if of_class else instance_of(function.parent))
-    if binding.node.annotation and trees.last_name(binding.node.annotation) in _NEVER_A_RANK:
+    if _is_never_a_rank(binding.node.annotation):
         return UNKNOWN
     default = default_of(function, name)
     usual = evaluate(default, function.parent) if default else UNKNOWN
@@ -118,6 +121,20 @@ def _parameter(binding: Binding, evaluate: Evaluate) -> Value:
     if value.thing is None and binding.node.annotation:
         return value._replace(thing=_annotated(binding.node.annotation, function.parent))
     return value
+
+
+def _is_never_a_rank(annotation: ast.expr | None) -> bool:
+    """The callers' files need not be opened for such a parameter."""
+    match annotation:
+        case ast.Subscript(outer, inner):
+            return trees.last_name(outer) in _HOLDERS and _is_never_a_rank(inner)
+        case ast.Tuple(parts):
+            return all(map(_is_never_a_rank, parts))
+        case ast.BinOp(left, _, right):
+            return _is_never_a_rank(right) and _is_never_a_rank(left)
+        case ast.Constant(value):
+            return value is None or value is ...
+    return annotation is not None and trees.last_name(annotation) in _NEVER_A_RANK
 
 
 def _annotated(annotation: ast.expr, scope: Scope) -> Object | None:
@@ -178,7 +195,7 @@ def is_fixed(cls: Scope, name: str, user: Scope) -> bool:
     """Whether only constructors assign an attribute, in its class and in the file of `user`."""
     classes = [each for each in names.lineage(cls) if isinstance(each, Scope)]
     setters = {at.name for each in classes for _, at in stored_attributes(each).get(name, ())}
-    from_outside = any(key[1] == name for key in _attribute_stores(user.module.scope))
+    from_outside = any(key[1] == name for key in _attribute_stores(user.module.scope, (name,)))
     return setters <= {"__init__"} and not from_outside
 
 
@@ -222,7 +239,7 @@ def _by_convention(key: tuple[str, str, Evaluate], module_scope: Scope) -> Value
     others += [other for other in users if module.path in imported_paths(other.scope)]
     found = []
     for each in (module, *others):
-        stores = _attribute_stores(each.scope).get((owner, name), ())
+        stores = _attribute_stores(each.scope, (name,)).get((owner, name), ())
         found += [evaluate(value, scope) for value, scope in stores[:_MAX_SOURCES]]
         found += [evaluate(*default) for default in _flag_defaults(each.scope).get(name, ())]
         # Launchers pass this flag.
@@ -234,10 +251,12 @@ def _by_convention(key: tuple[str, str, Evaluate], module_scope: Scope) -> Value
     return Value(known[0].lanes, joined(known).marks) if known else UNKNOWN
 
 
-@per_scope
-def _attribute_stores(module_scope: Scope) -> dict[tuple[str, str], list[tuple[ast.expr, Scope]]]:
+@per_word
+def _attribute_stores(
+    scopes: Sequence[Scope],
+) -> dict[tuple[str, str], list[tuple[ast.expr, Scope]]]:
     table: dict[tuple[str, str], list[tuple[ast.expr, Scope]]] = {}
-    for scope in module_scope.module.scopes:
+    for scope in scopes:
         pairs = [
             (target, node.value) for node in scope.nodes(ast.Assign) for target in node.targets
         ]

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import is_decorated, passed, positional_names
+from codedag_lint.analysis.distributed.uses import full_name
 from codedag_lint.analysis.members import declared_fields
+from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.ranks import implicit, operators, worlds
 from codedag_lint.analysis.ranks.collectives import synchronise
 from codedag_lint.analysis.ranks.events import Event, Guard, Kind, Problem
@@ -63,7 +65,7 @@ class Invoking(Lookup):
         self, function: Function, given: Given, node: ast.expr, in_place: bool = True
     ) -> Value:
         scope = function.scope
-        if not function.bare and scope.decorators:
+        if not function.bare and telling_decorators(scope):
             return self._decorated(function, given, node)
         with self.restoring():
             if function.only:
@@ -85,7 +87,7 @@ class Invoking(Lookup):
         assert scope.parent
         bare = replace(function, bare=True, receiver=None)
         wrapped = bare
-        for decorator in reversed(scope.decorators):
+        for decorator in reversed(telling_decorators(scope)):
             applied = type(self).evaluate(decorator, scope.parent).thing
             if isinstance(applied, Library) and applied.behaviour:
                 role = applied.behaviour.role
@@ -110,7 +112,7 @@ class Invoking(Lookup):
         inputs = [*given.everything, *(value for _, value in function.captured)]
         inputs += [each for _, each in function.receiver.fields] if function.receiver else []
         if not reaches_ranks(scope) and not any(map(_is_telling, inputs)):
-            return Summary()
+            return Summary(Value(marks=given.sized))
         summary = self.summarise(function, given, self.within)
         if summary is None:
             self.emit(Event(Kind.OPAQUE, scope.name, (site,)))
@@ -163,9 +165,31 @@ class Invoking(Lookup):
                 synchronise(self, argument)
 
 
+@per_scope
+def telling_decorators(function: Scope) -> list[ast.expr]:
+    """Those that may act on ranks. The others are taken to call the function as it is."""
+    outer, roles = function.parent, function.module.project.roles
+    assert outer
+
+    def is_telling(node: ast.expr) -> bool:
+        is_call = isinstance(node, ast.Call)
+        symbols = names.meanings(node.func if isinstance(node, ast.Call) else node, outer)
+        match symbols:
+            case [names.External(name)]:
+                return implicit.behaviour(name, outer) is not None
+            case [Scope() as decorator] if not is_call:  # An argument may be a rank.
+                return reaches_ranks(decorator) or full_name(decorator) in roles
+        return True
+
+    return list(filter(is_telling, function.decorators))
+
+
 def _is_telling(value: Value) -> bool:
     """Whether a function that never mentions ranks can still act on them through this argument."""
     thing = value.thing
+    if isinstance(thing, Function) and not (thing.only or thing.preset):
+        held = [*(each for _, each in thing.captured), *filter(None, [thing.receiver])]
+        return reaches_ranks(thing.scope) or any(map(_is_telling, held))
     is_plain = isinstance(thing, Library) or (
         isinstance(thing, Object)
         and not thing.type_name

@@ -8,7 +8,7 @@ from codedag_lint.analysis.calls import call_sites
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.ranks import context, diagnosis, worlds
 from codedag_lint.analysis.ranks.events import COLLECTIVES, POINT_TO_POINT, Event, Kind, Problem
-from codedag_lint.analysis.ranks.invoking import Summary
+from codedag_lint.analysis.ranks.invoking import Summary, telling_decorators
 from codedag_lint.analysis.ranks.matching import is_partial, settle
 from codedag_lint.analysis.ranks.messages import deadlocks
 from codedag_lint.analysis.ranks.relevance import is_worth_running
@@ -31,7 +31,7 @@ class _Outcome(NamedTuple):
 def _alone(scope: Scope) -> Summary:
     """With the parameters that its callers suggest, and through its decorators."""
     is_manager = is_decorated(scope, "contextmanager", "asynccontextmanager")
-    if not scope.decorators or scope.parent is None or is_manager:
+    if scope.parent is None or is_manager or not telling_decorators(scope):
         # The others are looked up when they are read, and many never are.
         rebound = [each[0] for each in scope.bindings.values() if len(each) > 1]
         known = {e.name: context.bound(e, Run.evaluate) for e in rebound if e.how is How.PARAMETER}

@@ -6,6 +6,7 @@ import re
 from codedag_lint.analysis import names
 from codedag_lint.analysis.calls import own_methods
 from codedag_lint.analysis.memo import per_scope, remembered
+from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import How, Scope
 from codedag_lint.catalog.finding import Position
 
@@ -15,8 +16,11 @@ _SIGNS = (
     "import lightning", "from lightning", "_lightning", "deepspeed", "torchmetrics",
 )  # fmt: skip
 _RANK = re.compile(r"rank\b ?(?:[=!<>]=|[>%]|in |not in )")
-#: In a file longer than this, a function is run only if it or a callee has one of these words.
+#: In a longer file, only the definitions that have one of `_WORDS` may act on ranks.
 _LONG_FILE = 30_000
+#: How many calls from such code a function may be, to be run by itself, and to be followed. In a
+#: large project nearly everything reaches a rank in the end, if only to log it.
+_NEAR, _FOLLOWED = 2, 3
 _WORDS = re.compile(
     r"rank|dist(?:\b|_|ributed)|ddp|fsdp|all_?(?:reduce|gather|to_all)|barrier|broadcast_obj|world"
     r"|\.backward\(|_main|main_proc|master|primary|leader|global_zero|sync(?:_|hronize_)|accelerator"
@@ -64,34 +68,52 @@ def _names_ranks(definition: Scope, _scope: Scope) -> bool:
     return any("rank" in definition.module.source.line(row).lower() for row in rows)
 
 
-def _has_words(function: Scope) -> bool:
-    source, node = function.module.source, function.node
-    if len(source.text) < _LONG_FILE or not isinstance(
-        node, ast.FunctionDef | ast.AsyncFunctionDef
-    ):
+def _is_short(module: Module) -> bool:
+    return len(module.source.text) < _LONG_FILE or bool(module.project.roles)
+
+
+@per_scope
+def _has_words(definition: Scope) -> bool:
+    node = definition.node
+    if not isinstance(node, ast.stmt):
         return True
-    text = source.between(Position(node.lineno, 1), Position((node.end_lineno or 0) + 1, 1))
-    return _WORDS.search(text.lower()) is not None or bool(function.module.project.roles)
+    span = Position(node.lineno, 1), Position((node.end_lineno or 0) + 1, 1)
+    return _WORDS.search(definition.module.source.between(*span).lower()) is not None
 
 
-def is_worth_running(function: Scope) -> bool:
-    return _has_words(function) or reaches_ranks(function)
+@per_scope
+def _callees(definition: Scope) -> list[Scope]:
+    found: list[Scope] = []
+    for scope in definition.walk():
+        for call, symbol in names.called_symbols(scope).items():
+            if not isinstance(symbol, Scope):
+                found += own_methods(call, scope)
+            elif symbol.is_class and not _is_short(symbol.module):
+                found += (each for each in symbol.children.values() if each.name == "__init__")
+            else:
+                found.append(symbol)
+    return list(dict.fromkeys(found))
 
 
 @remembered(False)
-def _reaches_ranks(function: Scope, _scope: Scope) -> bool:
-    if _has_signs(function.module.scope) and _has_words(function):
+def _is_near(key: tuple[Scope, int], _scope: Scope) -> bool:
+    """Whether code that may act on ranks is no more than this many calls away."""
+    definition, calls = key
+    module = definition.module
+    if _has_signs(module.scope) and (_is_short(module) or _has_words(definition)):
         return True
-    for scope in function.walk():
-        for call, symbol in names.called_symbols(scope).items():
-            callees = (symbol,) if isinstance(symbol, Scope) else own_methods(call, scope)
-            if any(_reaches_ranks(each, each) for each in callees):
-                return True
-    return False
+    return calls > 0 and any(_is_near((e, calls - 1), e) for e in _callees(definition))
 
 
 def reaches_ranks(function: Scope) -> bool:
-    return _reaches_ranks(function, function)
+    return _is_near((function, _FOLLOWED), function)
+
+
+def is_worth_running(function: Scope) -> bool:
+    """For its own sake. In a short file, a method shares the relevance of its class."""
+    owner = function.parent
+    unit = owner if owner and owner.is_class and _is_short(function.module) else function
+    return _has_words(unit) or _is_near((unit, _NEAR), unit)
 
 
 def names_ranks(definition: Scope) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from codedag_lint.analysis.ranks.events import Event
-from codedag_lint.analysis.ranks.values import Value
+from codedag_lint.analysis.ranks.values import Mark, Value
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.libraries import Behaviour
 
@@ -43,6 +43,11 @@ class Given:
     @property
     def everything(self) -> list[Value]:
         return [*self.positional, *(value for _, value in self.keywords)]
+
+    @property
+    def sized(self) -> Mark:
+        """What a call makes of the world size is taken to be divisible by it."""
+        return Mark.WORLD if any(Mark.WORLD in e.marks for e in self.everything) else Mark.NONE
 
 
 @dataclass(frozen=True, slots=True)
