@@ -6,12 +6,11 @@ child does so after each call, because it may be terminated or leave without run
 
 import atexit
 import os
-import sys
 import threading
 import warnings
 from typing import Any
 
-from . import _process
+from . import _locks, _process
 
 #: Names the file that this program has already emptied. Child processes inherit it.
 _STARTED = "_CODEDAG_STATS_STARTED"
@@ -81,10 +80,7 @@ def _flush() -> None:
 
     try:
         with _lock, open(os.open(_path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", 0) as file:
-            if sys.platform != "win32":
-                import fcntl
-
-                fcntl.lockf(file, fcntl.LOCK_EX)
+            _locks.lock(file.fileno())
             new = {key: calls - _written.get(key, 0) for key, calls in _counts.items()}
             rows = _add_to(json.loads(file.read() or "{}"), new)
             file.seek(0)

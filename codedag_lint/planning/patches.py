@@ -35,7 +35,8 @@ def patch_root(sites: list[Site]) -> Path:
     files = {_file(link) for site in sites for link in site.links}
     if not files or any(path.is_relative_to(Path.cwd()) for path in files):
         return Path.cwd()
-    return Path(os.path.commonpath([path.parent for path in files]))
+    drive = min(files).drive  # Two drives of Windows have no folder in common.
+    return Path(os.path.commonpath([path.parent for path in files if path.drive == drive]))
 
 
 def rule_out(sites: list[Site], root: Path, workspace: Workspace) -> None:

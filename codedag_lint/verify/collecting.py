@@ -16,6 +16,8 @@ from typing import IO, Any
 from urllib.parse import quote
 
 from codedag_lint.catalog.errors import PlanError, check_version
+from codedag_lint.devices.extras import remedy
+from codedag_lint.ops._locks import lock
 from codedag_lint.verify.errors import VerifyError
 from codedag_lint.verify.values import parts
 
@@ -77,10 +79,11 @@ class Collector:
         try:
             with self._lock:
                 self._save(value, name)
-        except (OSError, VerifyError) as error:
+        except (OSError, VerifyError, ModuleNotFoundError) as error:
             if not self._has_warned:
                 self._has_warned = True
                 message = f"codedag: cannot save the checkpoint {name!r}: {error}"
+                message += f".{advice}" if (advice := remedy(error)) else ""
                 warnings.warn(message, RuntimeWarning, stacklevel=3)
 
     def _save(self, value: object, name: str) -> None:
@@ -106,10 +109,7 @@ class Collector:
     def _manifest(self) -> Iterator[IO[str]]:
         self._folder.mkdir(parents=True, exist_ok=True)
         with open(self._folder / MANIFEST, "a", encoding="utf-8", buffering=1) as manifest:
-            if sys.platform != "win32":
-                import fcntl
-
-                fcntl.flock(manifest, fcntl.LOCK_EX)
+            lock(manifest.fileno(), survives_reopening=True)
             if not self._has_started:
                 self._start(manifest)
                 self._has_started = True
