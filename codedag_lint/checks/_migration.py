@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator
 
 from codedag_lint.analysis.arrays.chains import Chain, Link, Part, chains
-from codedag_lint.analysis.arrays.fetching import is_only_fetched
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.arrays.verdicts import Outcome
 from codedag_lint.analysis.tails.stale import marked_functions
@@ -73,13 +72,8 @@ def _own_finding(context: Context, operation: Operation) -> Finding:
 
 
 def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:
-    fix, refusal = None, None
-    reason = next((link.verdict.reason for link in part.links if link.verdict.reason), "")
-    if part.outcome is Outcome.BY_HAND:
-        refusal = reason
-    elif _never_pays(chain):
-        refusal = "only a dataset runs it, and workers keep to NumPy. Do it after collation"
-    else:
+    fix, refusal = None, part.refusal or None
+    if not refusal:
         from codedag_lint.codemod.expressions import CannotRewrite
         from codedag_lint.codemod.migration import migration_edits
 
@@ -90,7 +84,7 @@ def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:
         else:
             action = "Call it through `ops`" if len(part.links) == 1 else "Call them through `ops`"
             safe = part.outcome is Outcome.SAFE
-            fix = Fix(action if safe else f"{action}, though {reason}", edits, safe, group)
+            fix = Fix(action if safe else f"{action}, though {part.reason}", edits, safe, group)
     return context.rule.finding(
         _message(part),
         place(part.head.operation),
@@ -98,13 +92,6 @@ def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:
         fix=fix,
         refusal=refusal,
     )
-
-
-def _never_pays(chain: Chain) -> bool:
-    """In a worker, `ops` would only make NumPy's own arithmetic harder to read."""
-    operations = [link.operation for link in chain.links]
-    is_numpy = not any(each.is_media or each.migrated for each in operations)
-    return is_numpy and is_only_fetched(operations[0].scope)
 
 
 def _listed(words: list[str]) -> str:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from codedag_lint.analysis.arrays.chains import Chain, Link, chains
 from codedag_lint.analysis.arrays.matching import Operation
+from codedag_lint.analysis.memo import per_scope
+from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.finding import Edit
 from codedag_lint.codemod.expressions import Recipe
-from codedag_lint.codemod.ops_import import access, free_name, insertion, statement
+from codedag_lint.codemod.ops_import import Access, access
 from codedag_lint.codemod.splicing import edits
 from codedag_lint.codemod.unnesting import lifts
 
@@ -26,7 +28,7 @@ def migration_edits(chain: Chain, links: list[Link], vendored: Path | None) -> t
     imports: set[Edit] = set()
     for link in links:
         operation = link.operation
-        ops = access(operation.scope, operation.node.lineno, vendored)
+        ops = _access(operation, vendored, _first_use(operation.scope.module.scope))
         imports.update(ops.edits)
         recipes[operation] = _recipe(link, ops.name, moving)
     for link in chain.links:
@@ -46,15 +48,22 @@ def placement_edits(devices: Mapping[Link, str], vendored: Path | None) -> tuple
     imports: set[Edit] = set()
     for link, device in devices.items():
         operation = link.operation
-        known = chains(module.scope) and access(operation.scope, operation.node.lineno, vendored)
-        name = known.name if known else free_name(module.scope)
-        if not known or known.edits:
-            first_use = min(node.lineno for node in moving)
-            imports.add(insertion(module, statement(module, name, vendored), first_use))
+        ops = _access(operation, vendored, min(node.lineno for node in moving))
+        imports.update(ops.edits)
         if device == "cpu" and (operation.creates or operation.name in _HAVE_OWN_DEVICE):
             device = "cpu:0"
-        recipes[operation] = _recipe(link, name, moving, f'device="{device}"')
+        recipes[operation] = _recipe(link, ops.name, moving, f'device="{device}"')
     return (*imports, *edits(module.source, recipes, {}))
+
+
+def _access(operation: Operation, vendored: Path | None, first_use: int) -> Access:
+    scope = operation.scope
+    return access(scope.module, [scope], operation.node.lineno, vendored, first_use)
+
+
+@per_scope
+def _first_use(module_scope: Scope) -> int:
+    return min(link.operation.node.lineno for each in chains(module_scope) for link in each.links)
 
 
 def _recipe(link: Link, ops: str, moving: Container[ast.AST], *more: str) -> Recipe:

@@ -3,12 +3,11 @@
 import ast
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from codedag_lint.analysis import names, trees
-from codedag_lint.analysis.arrays.chains import chains
 from codedag_lint.analysis.exports import is_star_imported
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.project import Module
@@ -24,21 +23,28 @@ class Access(NamedTuple):
     edits: tuple[Edit, ...] = ()
 
 
-def access(scope: Scope, row: int, vendored: Path | None) -> Access:
-    """For code at a row of a scope. Raises CannotRewrite."""
-    module = scope.module
-    for binding in imports_of_ops(module.scope):
+def access(
+    module: Module, scopes: Collection[Scope], row: int, vendored: Path | None, first_use: int
+) -> Access:
+    """For code in these scopes, from a row on. Raises CannotRewrite.
+
+    A new import goes before the row `first_use`. Fixes that agree on that share the edit.
+    """
+    for binding in _imports_of_ops(module.scope):
         name = binding.name
-        is_visible = scope.owner(name) is module.scope and name not in scope.bindings
-        if (is_visible or scope is module.scope) and getattr(binding.node, "lineno", row) <= row:
+        is_hidden = any(
+            each.owner(name) is not module.scope or name in each.bindings
+            for each in scopes
+            if each is not module.scope
+        )
+        if not is_hidden and getattr(binding.node, "lineno", row) <= row:
             return Access(name)
-    name = free_name(module.scope)
-    text = statement(module, name, vendored)
-    return Access(name, (insertion(module, text, _first_use(module.scope)),))
+    name = _free_name(module.scope)
+    return Access(name, (insertion(module, statement(module, name, vendored), first_use),))
 
 
 @per_scope
-def imports_of_ops(module_scope: Scope) -> list[Binding]:
+def _imports_of_ops(module_scope: Scope) -> list[Binding]:
     """Those that are made unconditionally, and never replaced."""
     return [
         first
@@ -51,12 +57,7 @@ def imports_of_ops(module_scope: Scope) -> list[Binding]:
 
 
 @per_scope
-def _first_use(module_scope: Scope) -> int:
-    return min(link.operation.node.lineno for each in chains(module_scope) for link in each.links)
-
-
-@per_scope
-def free_name(module_scope: Scope) -> str:
+def _free_name(module_scope: Scope) -> str:
     module = module_scope.module
     scopes = module.scopes if re.search(r"ops\d*\b", module.source.text) else [module_scope]
     taken = {node.id for scope in scopes for node in scope.nodes(ast.Name)}

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from codedag_lint.analysis import trees
-from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceFile
 from codedag_lint.analysis.spots import Keys
@@ -14,7 +13,7 @@ from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.missing import Missing
 from codedag_lint.analysis.tails.stale import Marked
 from codedag_lint.catalog.finding import Edit, Position
-from codedag_lint.codemod.ops_import import free_name, imports_of_ops, insertion, statement
+from codedag_lint.codemod.ops_import import access
 
 _NEEDS_PARENTHESES = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Tuple)
 _COMMENT = re.compile(r"#.*")
@@ -23,7 +22,8 @@ _COMMENT = re.compile(r"#.*")
 def tail_edits(missing: Missing, vendored: Path | None) -> tuple[Edit, ...]:
     """Adds the marks that one file lacks. Raises CannotRewrite."""
     module = missing.module
-    name, imports = _access(module, missing, vendored)
+    first = min(node.lineno for node, _ in missing.places)
+    name, imports = access(module, [scope for _, scope in missing.places], first, vendored, first)
     text = _Insertions(module.source)
     for image, _, mark, target in missing.deferrals:
         inner = ("(", ")") if isinstance(image, _NEEDS_PARENTHESES) else ("", "")
@@ -46,16 +46,6 @@ def tail_edits(missing: Missing, vendored: Path | None) -> tuple[Edit, ...]:
         if staying:
             text.last_in(call, f"to_device=[{_written(staying)}]")
     return (*imports, *text.edits())
-
-
-def _access(module: Module, missing: Missing, vendored: Path | None) -> tuple[str, list[Edit]]:
-    first = min(node.lineno for node, _ in missing.places)
-    for binding in imports_of_ops(module.scope):
-        is_visible = all(scope.owner(binding.name) is module.scope for _, scope in missing.places)
-        if is_visible and getattr(binding.node, "lineno", first) <= first:
-            return binding.name, []
-    name = free_name(module.scope)
-    return name, [insertion(module, statement(module, name, vendored), first)]
 
 
 def _written(paths: Iterable[Keys]) -> str:

@@ -14,7 +14,7 @@ from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.codemod.expressions import CannotRewrite, Recipe
 
-#: From this many steps on, an expression is taken apart where it can be.
+#: From this many steps inside one another on, an expression is taken apart where it can be.
 _FEWEST_STEPS = 3
 #: The most operators and methods that may become calls inside one another.
 _DEEPEST = 4
@@ -33,9 +33,13 @@ def lifts(recipes: Mapping[Operation, Recipe]) -> dict[Operation, Lift]:
     moved: dict[ast.AST, Operation] = {e.node: e for e in recipes if recipes[e].function}
     kept = {node: each for node, each in moved.items() if "keep" in recipes[each].flags}
     found: dict[Operation, Lift] = {}
-    for top in sorted(moved.values(), key=lambda each: trees.end(each.node), reverse=True):
+    for top in sorted(moved.values(), key=lambda each: len([*each.scope.ancestors(each.node)])):
         steps = [] if top in found else list(_inner_steps(top, kept))
-        if len(steps) >= _FEWEST_STEPS - 1 and any(map(_becomes_call, [top, *steps])):
+        if (
+            steps
+            and _height(top, moved) >= _FEWEST_STEPS
+            and any(map(_becomes_call, [top, *steps]))
+        ):
             found |= _lifted(steps, {each.statement for each in found.values()})
     for operation in moved.values():
         around = [operation.node, *operation.scope.ancestors(operation.node)]
@@ -49,6 +53,11 @@ def lifts(recipes: Mapping[Operation, Recipe]) -> dict[Operation, Lift]:
                 f"the rewrite would nest more than {_DEEPEST} calls. Split the expression first"
             )
     return found
+
+
+def _height(operation: Operation, moved: Mapping[ast.AST, Operation]) -> int:
+    operands = (moved[node] for node, _ in operation.inputs if node in moved)
+    return 1 + max((_height(each, moved) for each in operands), default=0)
 
 
 def _becomes_call(operation: Operation) -> bool:

@@ -66,19 +66,22 @@ def test_a_cast_moves_only_beside_other_work(lint, tmp_path, code, steps):
 
 DATASET = """\
 import cv2, torch
-def scale(x): return x / 255
+def scale(x): return x[..., 0] / 255
 class Shift:
     def __call__(self, x): return x.astype("float32") - 1
 class Data(torch.utils.data.Dataset):
     def __init__(self, transform): self.transform = transform
     def __getitem__(self, i):
         return scale(cv2.imread(i)), self.transform(cv2.imread(i)), cv2.flip(self.mask, 1) * 2
+    def __iter__(self):
+        x = cv2.flip(self.mask, 1)
+        yield x[..., 0] + 1
 torch.utils.data.DataLoader(Data(Shift()))
 """
 
 
-@pytest.mark.parametrize(("more", "fixed"), [("", [8]), ("scale(cv2.imread('a'))", [2, 8])])
+@pytest.mark.parametrize(("more", "fixed"), [("", [8, 10]), ("scale(cv2.imread('a'))", [2, 8, 10])])
 def test_numpy_alone_is_not_rewritten_where_only_workers_run_it(lint, more, fixed):
     findings = lint(DATASET + more, "--select", "CDL101,CDL102")
-    assert {each["location"]["row"] for each in findings} == {2, 4, 8}
+    assert {each["location"]["row"] for each in findings} == {2, 4, 8, 10, 11}
     assert sorted({each["location"]["row"] for each in findings if each["fix"]}) == fixed

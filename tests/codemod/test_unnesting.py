@@ -32,6 +32,10 @@ SPLITS = {
         "out[0] = 2 * (\n    a / 255\n    - m\n)  # why",
         "values = truediv(a, 255)\nvalues = sub(values, m)\nout[0] = mul(2, values)  # why",
     ),
+    "with a long operand": (
+        "a = (a * 2) / (a - m + 1) * s",
+        "values = mul(a, 2)\nvalues = truediv(values, add(sub(a, m), 1))\na = mul(values, s)",
+    ),
     "two steps": ("return a / 255 - m", ""),
     "after a call": ("return out(), (a / 255 - m) / s", ""),
     "after an attribute": ("return out.gain * (a / 255 - m)", ""),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from codedag_lint.analysis import trees
+from codedag_lint.analysis.arrays.fetching import is_only_fetched
 from codedag_lint.analysis.arrays.keeping import Uses, uses
 from codedag_lint.analysis.arrays.matching import Operation, enhancer_of
 from codedag_lint.analysis.arrays.survey import survey
@@ -16,6 +17,7 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot
 
 _MIGRATED = Verdict(Outcome.SAFE)
+_IN_WORKERS = "only a dataset runs it, and a worker has no device. Do it after collation"
 _CAST = "numpy.ndarray.astype"
 
 
@@ -29,6 +31,15 @@ class Link:
     @cached_property
     def uses(self) -> Uses:
         return uses(self.operation)
+
+    @property
+    def neighbours(self) -> list[Operation]:
+        """Those that give it an array, or take its result, as it is."""
+        givers = [each.operation for each in self.sources if each.gives_to(self)]
+        return givers + self.uses.takers
+
+    def gives_to(self, other: "Link") -> bool:
+        return any(taker.node is other.operation.node for taker in self.uses.takers)
 
     def can_keep(self, moving: Container[ast.AST]) -> bool:
         """Whether its result can stay on the device, once the `moving` nodes call `ops`."""
@@ -46,6 +57,20 @@ class Part:
     @property
     def head(self) -> Link:
         return min(self.links, key=lambda link: trees.start(link.operation.node))
+
+    @property
+    def reason(self) -> str:
+        return next((link.verdict.reason for link in self.links if link.verdict.reason), "")
+
+    @property
+    def refusal(self) -> str:
+        """Why it gets no fix. In a worker, `ops` would only make arithmetic harder to read."""
+        if self.outcome is Outcome.BY_HAND:
+            return self.reason
+        is_alone = not self.is_media and not any(
+            each.is_media or each.migrated for link in self.links for each in link.neighbours
+        )
+        return _IN_WORKERS if is_alone and is_only_fetched(self.head.operation.scope) else ""
 
 
 @dataclass(frozen=True)
@@ -100,7 +125,7 @@ def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
         (source.operation.migrated or source.operation.node in moving)
         and not source.operation.creates
         and source.can_keep(moving)
-        and any(taker.node is operation.node for taker in source.uses.takers)
+        and source.gives_to(link)
         for source in link.sources
     )
 

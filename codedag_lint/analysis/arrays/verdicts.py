@@ -13,6 +13,7 @@ from codedag_lint.analysis.arrays.matching import PILLOW_METHOD, Operation
 from codedag_lint.analysis.arrays.pipelines import has_image_steps
 from codedag_lint.analysis.arrays.precision import Amplifier, Within, amplifier
 from codedag_lint.analysis.arrays.sizes import is_tiny
+from codedag_lint.analysis.members import is_own_attribute
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot, key_of
@@ -178,7 +179,11 @@ def _obstacle(operation: Operation) -> str:
 def _patched(module_scope: Scope) -> set[str]:
     found = set()
     for scope in module_scope.module.scopes:
-        stores = [node for node in scope.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store)]
+        stores = [
+            node
+            for node in scope.nodes(ast.Attribute)
+            if isinstance(node.ctx, ast.Store) and not is_own_attribute(node, scope)
+        ]
         found |= {names.dotted(node, scope) for node in stores}
         for call, name in names.library_calls(scope).items():
             if name == "builtins.setattr" and len(call.args) > 1:

@@ -18,7 +18,7 @@ _OF_IMAGES = (
     "to_tensor", "ToTensor", "convert_image_dtype", "ConvertImageDtype", "ToDtype", PRESET,
 )  # fmt: skip
 _NOISES = ("rand", "randn", "random", "normal", "standard_normal", "uniform", "randint", "binomial")
-_NARROWS = re.compile(r"uint8|\.byte\(|fromarray|[tT]o_?(pil|PIL)|imencode")
+_NARROWS = re.compile(r"uint8|fromarray|[tT]o_?(pil|PIL)|imencode")
 
 
 def is_tensor_maker(step: Step) -> bool:

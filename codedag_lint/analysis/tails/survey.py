@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.arrays.fetching import is_dataset
 from codedag_lint.analysis.calls import MAX_CALLING_FILES, call_sites, makings
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.memo import per_scope
@@ -19,7 +20,7 @@ from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.datasets import Fetch, fetches
 from codedag_lint.analysis.tails.following import Run
 from codedag_lint.analysis.tails.steps import Step
-from codedag_lint.analysis.workers import Loader, is_dataset_class, loader_calls, loaders
+from codedag_lint.analysis.workers import FETCHES, Loader, loader_calls, loaders
 
 _TORCHS = ("torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader")
 #: A file of transforms has one of these. Nothing is worked out for any other file.
@@ -92,8 +93,7 @@ def fixable_tails(modules: Iterable[Module]) -> list[Tail]:
 def _tails(module_scope: Scope) -> list[Tail]:
     module = module_scope.module
     text = module.source.text
-    has_fetches = "__getitem__" in text or "__iter__" in text or "__next__" in text
-    classes = [each for each in module.scopes if _is_dataset(each)] if has_fetches else []
+    classes = [each for each in module.scope.walk_with(*FETCHES) if is_dataset(each)]
     is_used_elsewhere = classes or ("def " in text and _converts(text.lower()))
     found: dict[ast.AST, Tail] = {}
     for each in [module, *(_with_loaders(module) if is_used_elsewhere else ())]:
@@ -115,12 +115,6 @@ def _merge(found: dict[ast.AST, Tail], fetch: Fetch) -> Tail:
     tail = found.setdefault(fetch.node, Tail(fetch.name, fetch.node, fetch.scope))
     tail.runs += [run for run in fetch.runs if run not in tail.runs]
     return tail
-
-
-def _is_dataset(scope: Scope) -> bool:
-    if not scope.is_class or not {"__getitem__", "__iter__", "__next__"} & scope.bindings.keys():
-        return False
-    return is_dataset_class(scope) or "Dataset" in scope.name
 
 
 def _with_loaders(module: Module) -> list[Module]:
