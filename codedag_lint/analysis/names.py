@@ -1,54 +1,26 @@
 """What a name means, by scope and through imports, never by its spelling."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import sys
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
 from codedag_lint.analysis import trees
 from codedag_lint.analysis.flow import definitions
+from codedag_lint.analysis.importing import absolute, imported_module, submodule
 from codedag_lint.analysis.memo import per_scope, remembered
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Binding, How, Scope
+from codedag_lint.analysis.symbols import OPS, External, Package, Partial, Symbol, Symbols, external
 from codedag_lint.catalog.operations import operations
 
-OPS = "codedag_lint.ops"
-_OPS_MARKER = "__codedag_ops__"
-_STANDS_FOR = {f"{OPS}.tail.DataLoader": "torch.utils.data.DataLoader"}
+__all__ = [
+    "OPS", "External", "Package", "Partial", "Symbol", "Symbols", "absolute", "binding_meanings",
+    "called_symbols", "dotted", "imported_module", "library_calls", "lineage", "listed_exports",
+    "meanings", "member", "resolve", "star_exports", "submodule",
+]  # fmt: skip
+
 # Exports of libraries that the operation tables do not cover, for telling star imports apart.
 _STAR_NAMES = {"torch.utils.data": ("DataLoader", "Dataset", "IterableDataset"), "PIL": ("Image",)}
-
-
-@dataclass(frozen=True, slots=True)
-class External:
-    """Something outside the project, by its dotted name. Builtins are under `builtins`."""
-
-    name: str
-
-
-@dataclass(frozen=True, slots=True)
-class Package:
-    """A module of the project: its file, or the folder of a namespace package."""
-
-    path: Path
-
-
-@dataclass(frozen=True, slots=True)
-class Partial:
-    """`functools.partial(target, ...)`."""
-
-    target: Symbol
-    call: ast.Call
-    scope: Scope
-
-
-#: A Scope is a function or class of the project. A Binding is a variable that holds a value.
-Symbol = External | Package | Partial | Scope | Binding
-Symbols = tuple[Symbol, ...]
 _UNKNOWN: Symbols = ()
 _NO_CLASSES: tuple[Scope | External, ...] = ()
 
@@ -94,17 +66,11 @@ def meanings(node: ast.expr, scope: Scope) -> Symbols:
         if type(first) is Binding:
             return ()
         if type(first) is External and len(symbols) == 1:
-            return _external(first.name, *reversed(attributes))
+            return external(first.name, *reversed(attributes))
     while symbols and attributes:
         attribute = attributes.pop()
         symbols = _union([member(symbol, attribute, scope.module) for symbol in symbols])
     return symbols
-
-
-@lru_cache(maxsize=4096)
-def _external(*parts: str) -> Symbols:
-    name = ".".join(parts)
-    return (External(_STANDS_FOR.get(name, name)),)
 
 
 def _union(groups: list[Symbols]) -> Symbols:
@@ -234,73 +200,10 @@ def _import_from(source: Symbol, name: str, binding: Binding) -> Symbols:
     return member(source, name, module)
 
 
-def absolute(name: str, module: Module) -> Symbols:
-    top, *rest = name.split(".")
-    path = module.locate_top(top)
-    return _descend(_package(path, module) if path else (External(top),), rest, module)
-
-
-def _descend(symbols: Symbols, parts: list[str], module: Module) -> Symbols:
-    for part in parts:
-        symbols = submodule(symbols[0], part, module) if symbols else ()
-    return symbols
-
-
-def imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
-    """The module that a `from` statement imports from."""
-    known: dict[ast.ImportFrom, Symbols] = module.memo[imported_module]
-    if node not in known:
-        known[node] = _imported_module(node, module)
-    return known[node]
-
-
-def _imported_module(node: ast.ImportFrom, module: Module) -> Symbols:
-    if not node.level:
-        return absolute(node.module or "", module)
-    start = _enclosing_package(node.level, module)
-    return _descend(start, node.module.split(".") if node.module else [], module)
-
-
-def _enclosing_package(level: int, module: Module) -> Symbols:
-    """What so many dots stand for."""
-    known: dict[int, Symbols] = module.memo[_enclosing_package]
-    if level not in known and level <= len(module.path.parents):
-        folder = module.path.parents[level - 1]
-        package = module.locate(folder.parent, folder.name) if folder.name else None
-        known[level] = (Package(package if package and package.parent == folder else folder),)
-    return known.get(level, ())
-
-
-def _package(path: Path, module: Module) -> Symbols:
-    """A module of the project, unless it is a copy of our own `ops`."""
-    if path in module.project.ops_copies:
-        return (External(OPS),)
-    if path.name == "__init__.py":
-        opened = module.open(path)
-        if opened and _OPS_MARKER in opened.source.text and _OPS_MARKER in opened.scope.bindings:
-            return (External(OPS),)
-    return (Package(path),)
-
-
-@lru_cache(maxsize=4096)
-def _folder_of(package: Path) -> Path | None:
-    if package.suffix != ".py":
-        return package
-    return package.parent if package.name == "__init__.py" else None
-
-
-def submodule(symbol: Symbol, name: str, module: Module) -> Symbols:
-    if not isinstance(symbol, Package):
-        return member(symbol, name, module)
-    folder = _folder_of(symbol.path)
-    found = folder and module.locate(folder, name)
-    return _package(found, module) if found else ()
-
-
 def member(symbol: Symbol, name: str, module: Module) -> Symbols:
     """The attribute `name` of a module or class. `module` is the one that asks."""
     if isinstance(symbol, External):
-        return _external(symbol.name, name)
+        return external(symbol.name, name)
     if isinstance(symbol, Package):
         opened = module.open(symbol.path) if symbol.path.suffix == ".py" else None
         return (opened and _exported(name, opened.scope)) or submodule(symbol, name, module)
