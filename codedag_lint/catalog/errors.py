@@ -8,12 +8,18 @@ class PlanError(ValueError):
     """A plan or an OpSpec cannot be used. Nothing has been patched."""
 
 
-def nearest(word: object, choices: Iterable[str]) -> str:
+def nearest(word: object, choices: Iterable[str], cutoff: float = 0.7) -> str:
     """A sentence that names the nearest choice, with a space before it, or nothing."""
-    from difflib import get_close_matches
+    from difflib import SequenceMatcher, get_close_matches
 
-    near = get_close_matches(str(word), list(choices), n=1, cutoff=0.7)
-    return f" Did you mean `{near[0]}`?" if near else ""
+    spellings = {choice.lower(): choice for choice in choices}
+    typed = str(word).lower()
+    near = get_close_matches(typed, spellings, len(spellings) or 1, cutoff)
+    if not near:
+        return ""
+    # Codes differ in a digit or two, so of the equally near, the one that starts alike is meant.
+    best = max(near, key=lambda e: (SequenceMatcher(None, e, typed).ratio(), e[:4] == typed[:4]))
+    return f" Did you mean `{spellings[best]}`?"
 
 
 def shown(value: object) -> str:

@@ -1,10 +1,9 @@
 """The plan format: which calls run on which device. `docs/migration.md` describes it."""
 
 import hashlib
+import io
 import json
-import os
 import re
-import tokenize
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from codedag_lint.catalog.errors import (
     nearest,
     shown,
 )
-from codedag_lint.catalog.transforms import Transform, parse_transforms
+from codedag_lint.catalog.transforms import Transform, parse_transforms, planned_file
 
 VERSION = 1
 ARROW = "->"
@@ -182,14 +181,8 @@ def read_plan(path: str | Path) -> Plan:
 def located(site: Site, folders: Sequence[Path]) -> Site:
     """The site with its file's real path. Raises PlanError if its source has changed."""
     name = f"`{site.key}` at {site.filename}:{site.row}"
-    path = next(filter(os.path.isfile, (folder / site.filename for folder in folders)), None)
-    if path is None:
-        raise PlanError(f"The file of {name} does not exist.")
-    try:
-        with tokenize.open(path) as file:
-            lines = file.readlines()[site.rows.start - 1 : site.rows.stop - 1]
-    except (OSError, SyntaxError, ValueError) as error:
-        raise PlanError(f"The file of {name} cannot be read: {error}.") from None
+    path, text = planned_file(site.filename, folders, name)
+    lines = io.StringIO(text).readlines()[site.rows.start - 1 : site.rows.stop - 1]
     if source_hash(lines) != site.hash:
         raise PlanError(f"The source of {name} has changed since the plan was made.")
-    return replace(site, filename=os.path.realpath(path))
+    return replace(site, filename=path)

@@ -75,16 +75,21 @@ def parse_transforms(rows: Any) -> tuple[Transform, ...]:
     return tuple(_transform(row, f"transforms[{index}]") for index, row in enumerate(rows))
 
 
-def located_source(transform: Transform, folders: Sequence[Path]) -> tuple[Transform, str]:
-    """With its file's real path, and that file's text. Raises PlanError if that has changed."""
-    path = next(filter(os.path.isfile, (folder / transform.filename for folder in folders)), None)
+def planned_file(filename: str, folders: Sequence[Path], title: str) -> tuple[str, str]:
+    """The real path and the text of a file that a plan names. Raises PlanError."""
+    path = next(filter(os.path.isfile, (folder / filename for folder in folders)), None)
     if path is None:
-        raise PlanError(f"The file of {transform.title} does not exist.")
+        raise PlanError(f"The file of {title} does not exist.")
     try:
         with tokenize.open(path) as file:
-            text = file.read()
+            return os.path.realpath(path), file.read()
     except (OSError, SyntaxError, ValueError) as error:
-        raise PlanError(f"The file of {transform.title} cannot be read: {error}.") from None
+        raise PlanError(f"The file of {title} cannot be read: {error}.") from None
+
+
+def located_source(transform: Transform, folders: Sequence[Path]) -> tuple[Transform, str]:
+    """With its file's real path, and that file's text. Raises PlanError if that has changed."""
+    path, text = planned_file(transform.filename, folders, transform.title)
     if text_hash(text) != transform.hash:
         raise PlanError(f"The source of {transform.title} has changed since the plan was made.")
-    return replace(transform, filename=os.path.realpath(path)), text
+    return replace(transform, filename=path), text
