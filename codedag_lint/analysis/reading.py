@@ -19,8 +19,12 @@ def _unreadable(message: str) -> SourceError:
     return SourceError("unreadable-file", message)
 
 
+def _is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def size_limit(path: Path) -> int:
-    return MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_CODE_BYTES
+    return MAX_NOTEBOOK_BYTES if _is_notebook(path) else MAX_CODE_BYTES
 
 
 def _check_size(size: int, limit: int, what: str = "The file") -> None:
@@ -63,7 +67,7 @@ def _decode(path: Path, data: bytes, codec: Codec) -> str:
 def decode_source(path: Path, data: bytes) -> SourceText:
     """The text alone, which need not parse. Raises SourceError."""
     _check_size(len(data), size_limit(path))
-    if path.suffix != ".ipynb":
+    if not _is_notebook(path):
         codec = _python_codec(data)
         return SourceText(path, _decode(path, data, codec), codec)
 

@@ -16,7 +16,7 @@ from codedag_lint.analysis.source import SourceText
 from codedag_lint.catalog.finding import Finding, Place
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
-from codedag_lint.linter.text import read_user_text
+from codedag_lint.linter.text import as_file_name, read_user_text
 from codedag_lint.linter.writing import write_atomically
 
 VERSION = 1
@@ -69,7 +69,7 @@ def _entries(path: Path, text: str) -> Counter[_Key]:
     for number, entry in enumerate(document["findings"], 1):
         match entry:
             case {"path": str(name), "code": str(code), "source": str(line), "count": int(count)}:
-                file = absolute(path.parent / name.strip().replace("\\", "/"))
+                file = absolute(path.parent / as_file_name(name).strip().replace("\\", "/"))
                 counts[_Key(file, code.strip(), _normalised(line))] += count
             case _:
                 raise _invalid(path, f"entry {number} needs a path, code, source and whole count")

@@ -10,7 +10,7 @@ from typing import Any
 from codedag_lint.catalog.finding import Severity
 from codedag_lint.linter.errors import UsageError, suggestion
 from codedag_lint.linter.selection import selector
-from codedag_lint.linter.text import read_user_text
+from codedag_lint.linter.text import as_file_name, read_user_text
 
 VERSION = 1
 TABLE = "codedag-lint"
@@ -48,6 +48,14 @@ def _strings(value: object) -> list[str]:
     return [_string(item) for item in value]
 
 
+def _path(value: object) -> str:
+    return as_file_name(_string(value))
+
+
+def _paths(value: object) -> list[str]:
+    return list(map(as_file_name, _strings(value)))
+
+
 def _selectors(value: object) -> list[str]:
     return [selector(word) for word in _strings(value)]
 
@@ -55,7 +63,7 @@ def _selectors(value: object) -> list[str]:
 def _selectors_by_glob(value: object) -> dict[str, list[str]]:
     if not isinstance(value, dict):
         raise UsageError('Expected a table such as { "tests/*" = ["CDL1"] }.')
-    return {glob: _selectors(words) for glob, words in value.items()}
+    return {as_file_name(glob): _selectors(words) for glob, words in value.items()}
 
 
 def _one_of(*choices: str) -> Callable[[object], str]:
@@ -105,20 +113,20 @@ KEYS: dict[str, Callable[[object], object]] = {
     "extend-select": _selectors,
     "ignore": _selectors,
     "per-file-ignores": _selectors_by_glob,
-    "exclude": _strings,
-    "extend-exclude": _strings,
+    "exclude": _paths,
+    "extend-exclude": _paths,
     "force-exclude": _flag,
     "respect-gitignore": _flag,
-    "src": _strings,
+    "src": _paths,
     "target-torch": parse_torch_version,
     "distributed": _roles,
     "unsafe-fixes": _flag,
-    "vendor-ops": _string,
-    "op-specs": _string,
+    "vendor-ops": _path,
+    "op-specs": _path,
     "fail-on": _one_of(*Severity),
-    "baseline": _string,
+    "baseline": _path,
     "output-format": _one_of(*OUTPUT_FORMATS),
-    "cache-dir": _string,
+    "cache-dir": _path,
 }
 
 

@@ -40,7 +40,7 @@ def _walk(top: Path, resolver: Resolver) -> Iterator[Path]:
             ignores = gitignore.entering(directory, ignores)
         for name, entry in entries.items():
             is_directory = entry.is_dir(follow_symlinks=False)
-            if not is_directory and not name.endswith(SUFFIXES):
+            if not is_directory and not name.lower().endswith(SUFFIXES):
                 continue
             path = directory / name
             if settings.excludes(path) or gitignore.is_ignored(path, is_directory, ignores):

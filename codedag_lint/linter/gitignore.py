@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codedag_lint.analysis.encoding import unicode_codec
+from codedag_lint.linter.text import as_file_name
 
 _SPECIAL = re.compile(r"[*?\[]")
 
@@ -80,7 +81,7 @@ def _read(path: Path, directory: Path) -> Ignores:
     except OSError:
         return ()
     name, bom = unicode_codec(data)
-    lines = data[len(bom) :].decode(name, errors="replace").splitlines()
+    lines = as_file_name(data[len(bom) :].decode(name, errors="replace")).splitlines()
     patterns = tuple(_pattern(line) for line in lines if line and not line.startswith("#"))
     return (IgnoreFile(len(directory.parts), patterns),)
 

@@ -1,13 +1,22 @@
 """Reads the small files that users write: config, baselines and lists."""
 
+import os
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from codedag_lint.analysis.encoding import unicode_codec
 from codedag_lint.linter.errors import UsageError
 
 MAX_BYTES = 50_000_000
+
+
+def as_file_name(text: str) -> str:
+    """A path from a user's file, as Python spells paths here. In the C locale, that differs."""
+    if not text.isascii() and sys.getfilesystemencoding() in ("ascii", "utf-8"):
+        with suppress(UnicodeError):
+            return os.fsdecode(text.encode(errors="surrogateescape"))
+    return text
 
 
 def read_user_bytes(path: Path | str, *, stdin: bool = False) -> bytes:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,11 @@ import pytest
 import codedag_lint
 from codedag_lint.analysis.words import WordIndex
 from codedag_lint.catalog.book import rule_book
+from codedag_lint.catalog.finding import Place, Position, Severity
+from codedag_lint.catalog.rules import rule
 from codedag_lint.linter.checking import Checker
 from codedag_lint.linter.stamps import Stamps
+from codedag_lint.linter.stored import dump_finding, load_finding
 
 CACHE = Path(".codedag_lint_cache")
 THROUGH_HELPER = "from helper import lib\n\n\ndef f(img):\n    return lib.resize(img, (8, 8))\n"
@@ -208,3 +212,10 @@ def test_runs_at_the_same_time(tree, cli, resizing):
     assert len(json.loads(entries.read_text())["files"]) == 12
     assert not list(CACHE.glob("*.tmp"))
     assert cli().out == expected
+
+
+def test_a_finding_comes_back_with_every_field():
+    place = Place(Path("a.py").absolute(), Position(1, 2), Position(3, 4))
+    found = rule("batchable-tail").finding("Stale", place, anchor=place, subject=place)
+    found = replace(found, severity=Severity.ERROR)
+    assert load_finding(json.loads(json.dumps(dump_finding(found)))) == found

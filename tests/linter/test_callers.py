@@ -6,8 +6,8 @@ from codedag_lint.analysis import project
 from codedag_lint.analysis.calls import call_sites
 
 
-def callers(tree, text):
-    root = tree({"lib.py": "def load(path): ...\n", "user.py": text})
+def callers(tree, text, path="user.py"):
+    root = tree({"lib.py": "def load(path): ...\n", path: text})
     (function,) = project.Project().load(root / "lib.py").scope.children.values()
     return [scope.module.path.name for _, scope in call_sites(function)]
 
@@ -25,6 +25,11 @@ def callers(tree, text):
 )
 def test_a_call_in_any_layout_is_found(tree, text):
     assert callers(tree, text) == ["user.py"]
+
+
+@pytest.mark.parametrize(("folder", "found"), [("dist", ["user.py"]), ("build/lib", [])])
+def test_build_output_is_not_searched(tree, folder, found):
+    assert callers(tree, "import lib\nlib.load(1)", f"{folder}/user.py") == found
 
 
 @pytest.mark.parametrize("text", ["from lib import load\n__all__ = ['load']", "def load(): ..."])

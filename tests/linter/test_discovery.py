@@ -1,8 +1,10 @@
 """Which files a run takes."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -22,6 +24,23 @@ def listed(tree, cli):
 
 def test_sources_and_notebooks_are_found_once_each(listed):
     assert listed() == listed(".", "src", "./a.py", "src/../a.py") == list(FILES)
+
+
+def test_a_suffix_may_be_in_capitals(tree, reported, resizing):
+    cells = [{"cell_type": "code", "source": resizing}]
+    tree({"A.PY": resizing, "B.IPYNB": json.dumps({"cells": cells})})
+    assert reported() == ["A.PY:5:CDL101", "B.IPYNB:5:CDL101"]
+
+
+def test_paths_in_files_mean_the_same_in_the_c_locale(tree, cli, resizing):
+    config = '[tool.codedag-lint]\nexclude = ["été"]\nbaseline = "données.json"'
+    tree({"pyproject.toml": config, ".gitignore": "généré/", "à.py": resizing})
+    tree({"été/a.py": "(", "généré/a.py": "("})
+    cli("--write-baseline")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "codedag_lint", "--no-cache"]
+    done = subprocess.run(command, env=os.environ | ascii_only, capture_output=True, check=False)
+    assert done.stdout.startswith(b"No findings. The baseline accepts 1 more."), done
 
 
 def test_a_named_file_is_linted_whatever_its_name(listed):
