@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from codedag_lint.analysis.reading import size_limit
-from codedag_lint.catalog.finding import Severity
 from codedag_lint.cli import output
 from codedag_lint.cli.files import resolver_for
 from codedag_lint.cli.output import shown, tell
@@ -54,12 +53,7 @@ def _report(run: Run, *, only_unlinted: bool = False) -> tuple[Report, int]:
 
 
 def _fails(run: Run, report: Report) -> bool:
-    order = list(Severity)
-    return bool(run.fixer.refused_files) or any(
-        order.index(finding.severity)
-        <= order.index(run.resolver.for_file(finding.place.path).fail_on)
-        for finding in report.findings
-    )
+    return bool(run.fixer.refused_files) or output.reaches_fail_on(report, run.resolver)
 
 
 def _tell_left_out(run: Run) -> bool:
@@ -127,10 +121,9 @@ def _lint(run: Run, args: argparse.Namespace, stdin: bytes | None) -> bool:
             tell(f"note: The copy of `codedag_lint.ops` in {shown(copy)} is stale: run --fix.")
     report, accepted = _report(run)
     stream = sys.stderr if args.fix and stdin is not None else sys.stdout
-    lines = output.finding_lines(
-        report, output_format, Style.of(stream), statistics=args.statistics, fixing=args.fix
+    output.print_findings(
+        report, output_format, stream, statistics=args.statistics, fixing=args.fix
     )
-    output.print_lines(lines, stream)
     if output_format in output.HUMAN_FORMATS and not args.quiet:
         summary = human.summary(report, fixed=run.count_fixed(), accepted=accepted)
         output.print_lines([*summary, human.uses_line(run.uses())], stream)

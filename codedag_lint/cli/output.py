@@ -1,13 +1,16 @@
 """Prints what a lint run found and changed."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from codedag_lint.catalog.finding import Severity
 from codedag_lint.linter import vendoring
 from codedag_lint.linter.fixing import Change
 from codedag_lint.linter.run import Run
+from codedag_lint.linter.settings import Resolver
 from codedag_lint.reporting import human, machine
 from codedag_lint.reporting.report import Report, shown_path
 from codedag_lint.reporting.terminal import Style, counted, printable
@@ -29,7 +32,7 @@ def print_lines(lines: Iterable[str], stream: TextIO) -> None:
     stream.writelines(f"{line}\n" for line in lines)
 
 
-def finding_lines(
+def _finding_lines(
     report: Report, output_format: str, style: Style, *, statistics: bool, fixing: bool
 ) -> Iterable[str]:
     if output_format == "json":
@@ -45,6 +48,31 @@ def finding_lines(
     if output_format == "concise":
         return human.concise(report, style, refusals=fixing)
     return human.full(report, style)
+
+
+def print_findings(
+    report: Report,
+    output_format: str,
+    stream: TextIO,
+    *,
+    statistics: bool = False,
+    fixing: bool = False,
+) -> None:
+    if output_format == "github" and isinstance(stream, io.TextIOWrapper):
+        # A runner reads UTF-8, where Python on Windows would write its code page to a pipe.
+        stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    style = Style.of(stream)
+    lines = _finding_lines(report, output_format, style, statistics=statistics, fixing=fixing)
+    print_lines(lines, stream)
+
+
+def reaches_fail_on(report: Report, resolver: Resolver) -> bool:
+    """Whether a finding is severe enough for the exit code 1."""
+    order = list(Severity)
+    return any(
+        order.index(finding.severity) <= order.index(resolver.for_file(finding.place.path).fail_on)
+        for finding in report.findings
+    )
 
 
 def _versions(change: Change) -> Iterator[tuple[str, bytes, bytes]]:

@@ -1,6 +1,8 @@
 """The flags, and which of them go together."""
 
 import argparse
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -20,7 +22,13 @@ _USAGE = """\
        %(prog)s --simulate SCRIPT --ranks N [-- ARGS]
        %(prog)s --classify [API | PATH ...] [--apis-file FILE]
        %(prog)s --explain RULE | --list-rules | --list-ops | --devices"""
-_EPILOG = "Exit codes: 0 clean, 1 findings, a mismatch or a failed script, 2 bad usage."
+_DESCRIPTION = """\
+A linter for PyTorch training code. Linting and --classify only read your files.
+--runtime, --run, --verify and --simulate run the script, so install codedag-lint,
+with its `runtime` extra, in the script's own environment."""
+_EPILOG = """\
+Settings are also read from [tool.codedag-lint] in pyproject.toml.
+Exit codes: 0 clean, 1 findings, a mismatch or a failed script, 2 bad usage."""
 
 SCRIPT_MODES = ("runtime", "run", "verify", "simulate")
 _MODES = (
@@ -28,6 +36,15 @@ _MODES = (
     *(*SCRIPT_MODES, "compare", "devices", "classify", "explain", "list_rules", "list_ops"),
 )
 _CLASSIFY_FORMATS = ("table", "csv")
+#: Flags of torchrun and of other linters, with ours for the same.
+_FAMILIAR = {
+    "--check": "--diff",
+    "--format": "--output-format",
+    "--nnodes": "--nodes",
+    "--nproc-per-node": "--ranks",
+    "--world-size": "--ranks",
+}
+_LAUNCHER = r"python[\d.]*|torchrun"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,6 +60,13 @@ class _Parser(argparse.ArgumentParser):
         self.needs |= {action.dest: modes for action in self._actions[start:]}
 
     def error(self, message: str) -> NoReturn:
+        if named := re.fullmatch(r"argument (\S+): (.*)", message, re.DOTALL):
+            flag, fault = named.groups()
+            action = self._option_string_actions.get(flag)
+            if action and re.fullmatch(r"expected \w+ arguments?", fault):
+                form = self._get_formatter()._format_args(action, action.dest.upper())
+                raise UsageError(f"{flag} lacks a value. Write `{flag} {form}`.")
+            message = f"{flag}: {fault[0].upper()}{fault[1:]}"
         raise UsageError(f"{message[0].upper()}{message[1:]}. See --help.")
 
 
@@ -82,12 +106,15 @@ def _add_running(parser: _Parser) -> None:
     )
     with parser.only_for("runtime"):
         runtime.add(group)
-    _add_flag(group, "--devices", "list this machine's devices")
+    _add_flag(group, "--devices", "list this machine's devices, and with --out measure them")
 
     group = parser.add_argument_group("verifying")
     group.add_argument("--verify", metavar="SCRIPT", help="check that a migration kept the results")
     group.add_argument(
-        "--compare", nargs=2, metavar="DIR", help="find the first checkpoint that differs"
+        "--compare",
+        nargs=2,
+        metavar=("GOLDEN_DIR", "ACTUAL_DIR"),
+        help="find the first checkpoint that differs",
     )
     with parser.only_for("verify", "compare"):
         verify.add(group)
@@ -95,7 +122,12 @@ def _add_running(parser: _Parser) -> None:
     group = parser.add_argument_group("simulating")
     group.add_argument("--simulate", metavar="SCRIPT", help="run a distributed script's ranks here")
     with parser.only_for("simulate", "runtime"):
-        group.add_argument("--ranks", type=kinds.whole_number, metavar="N", help="the world size")
+        group.add_argument(
+            "--ranks",
+            type=kinds.whole_number,
+            metavar="N",
+            help="the world size (--runtime traces one rank of them)",
+        )
     with parser.only_for("simulate"):
         simulate.add(group)
 
@@ -104,7 +136,8 @@ def build_parser() -> _Parser:
     parser = _Parser(
         prog="codedag-lint",
         usage=_USAGE,
-        description="A linter for PyTorch training code.",
+        description=_DESCRIPTION,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog=_EPILOG,
         allow_abbrev=False,
     )
@@ -116,7 +149,7 @@ def build_parser() -> _Parser:
     )
 
     group = parser.add_argument_group("fixing")
-    _add_flag(group, "--fix", "apply the fixes")
+    _add_flag(group, "--fix", "apply the fixes, or with --runtime the patch")
     _add_flag(group, "--diff", "print what --fix would change, and write nothing")
     _add_switch(group, "--unsafe-fixes", "include fixes whose results are approximate")
     group.add_argument(
@@ -153,7 +186,9 @@ def build_parser() -> _Parser:
     )
     _add_flag(group, "--statistics", "count the findings of each rule")
     group.add_argument(
-        "--fail-on", metavar="SEVERITY", help="exit 1 from advice (default), warning or error up"
+        "--fail-on",
+        metavar="SEVERITY",
+        help="the least that exits 1: advice (default), warning or error",
     )
     group.add_argument("-q", "--quiet", action="store_true", help="print only the findings")
     _add_flag(group, "--exit-zero", "exit 0 even with findings")
@@ -162,14 +197,18 @@ def build_parser() -> _Parser:
     group.add_argument("--config", metavar="FILE", help="use this TOML file for every path")
     _add_flag(group, "--isolated", "use no config file")
     _add_flag(group, "--no-cache", "neither read nor write the cache")
-    group.add_argument("--cache-dir", metavar="DIR", help="default: .codedag_lint_cache")
+    group.add_argument(
+        "--cache-dir", metavar="DIR", help="where the cache is (default: .codedag_lint_cache)"
+    )
 
     _add_running(parser)
 
     group = parser.add_argument_group("torch.distributed")
     _add_flag(group, "--classify", "say whether APIs compute on data, or list the uses in paths")
     group.add_argument("--apis-file", metavar="FILE", help="classify the APIs listed in FILE")
-    group.add_argument("--lang", choices=("zh", "en"), help="the language of the answers")
+    group.add_argument(
+        "--lang", choices=("zh", "en"), help="the language of the answers (default: zh)"
+    )
     group.add_argument("--torch-source", metavar="DIR", help="a torch checkout to read")
     group.add_argument("--emit-tests", metavar="DIR", help="write gloo tests for the APIs found")
 
@@ -202,10 +241,14 @@ def _check_together(args: argparse.Namespace, needs: dict[str, tuple[str, ...]])
         raise UsageError(f"{_spelled(modes[0])} takes no paths, but got `{args.paths[0]}`.")
     for name, wanted in needs.items():
         if _is_given(args, name) and not {*modes} & {*wanted}:
-            raise UsageError(f"{_spelled(name)} needs {' or '.join(map(_spelled, wanted))}.")
+            *others, last = map(_spelled, wanted)
+            choices = f"{', '.join(others)} or {last}" if others else last
+            raise UsageError(f"{_spelled(name)} needs {choices}.")
     if args.run is not None and args.plan is None:
-        raise UsageError("--run needs --plan.")
+        raise UsageError("--run needs --plan. `--runtime SCRIPT` writes one.")
     if args.paths and {*modes} & {*SCRIPT_MODES}:
+        if re.fullmatch(_LAUNCHER, launcher := getattr(args, modes[0])):
+            raise UsageError(f"{_spelled(modes[0])} takes the script itself, without `{launcher}`.")
         raise UsageError(f"Put the script's arguments, such as `{args.paths[0]}`, after `--`.")
     if not args.classify:
         for name in ("lang", "torch_source"):
@@ -213,6 +256,15 @@ def _check_together(args: argparse.Namespace, needs: dict[str, tuple[str, ...]])
                 raise UsageError(f"{_spelled(name)} needs --classify.")
         if args.output_format in _CLASSIFY_FORMATS:
             raise UsageError(f"--output-format {args.output_format} needs --classify.")
+
+
+def _expanded(path: str) -> list[str]:
+    """The shells of Windows leave wildcards to the program. No name there has a `*` or a `?`."""
+    if "*" not in path and "?" not in path:
+        return [path]
+    from glob import glob
+
+    return sorted(glob(path.replace("[", "[[]"), recursive=True)) or [path]
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -227,13 +279,16 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     args, unknown = parser.parse_known_intermixed_args(flags)
     if unknown:
         flag = unknown[0].partition("=")[0]
-        hint = suggestion(flag, parser._option_string_actions) or " See --help."
+        meant = _FAMILIAR.get(flag.replace("_", "-"), flag)
+        hint = suggestion(meant, parser._option_string_actions) or " See --help."
         if any(_is_given(args, mode) for mode in SCRIPT_MODES):
             hint += " The script's own arguments go after `--`."
         raise UsageError(f"Unknown flag `{flag}`.{hint}")
     args.script_arguments = list(argv[split + 1 :])
     if not any(_is_given(args, mode) for mode in SCRIPT_MODES):
         args.paths = [*args.paths, *args.script_arguments]
+        if os.name == "nt":
+            args.paths = [path for each in args.paths for path in _expanded(each)]
     args.classify = args.classify or args.apis_file is not None or args.emit_tests is not None
     _check_together(args, parser.needs)
     return args

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from codedag_lint.catalog.operations import all_operations
 from codedag_lint.catalog.rules import Rule, all_rules
+from codedag_lint.cli.running import wants_json
 from codedag_lint.linter.errors import UsageError, suggestion
 from codedag_lint.reporting import reference
 
@@ -20,8 +21,7 @@ def _find_rule(word: str) -> Rule:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.output_format in ("github", "sarif"):
-        raise UsageError(f"--output-format {args.output_format} is for findings. Try json.")
+    as_json = wants_json(args)
     data: object
     lines: Iterable[str]
     if args.list_rules:
@@ -35,5 +35,5 @@ def run(args: argparse.Namespace) -> int:
         rule = _find_rule(args.explain)
         data = {**reference.rule_as_dict(rule), "explanation": rule.page}
         lines = [rule.page.rstrip()]
-    print(json.dumps(data, indent=2) if args.output_format == "json" else "\n".join(lines))
+    print(json.dumps(data, indent=2) if as_json else "\n".join(lines))
     return 0

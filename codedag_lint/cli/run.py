@@ -21,7 +21,7 @@ from codedag_lint.migration.registry import DefaultStrategyRegistry
 from codedag_lint.migration.resolving import Resolved, Resolver
 from codedag_lint.migration.tally import BATCHES
 from codedag_lint.ops import _reasons
-from codedag_lint.reporting.terminal import printable
+from codedag_lint.reporting.terminal import aligned, printable
 from codedag_lint.tracing.scripts import Script
 
 _DEFAULT_DEVICE = "cuda:0"
@@ -83,12 +83,8 @@ def _calls(resolved: Resolved, counts: dict[str, Any]) -> Iterator[str]:
         rows.append((source, where, str(row["device"]), str(row["original"]), why))
     moved, stayed = (sum(row[key] for row in counts.values()) for key in ("device", "original"))
     yield f"codedag-lint: {moved} of {moved + stayed} planned calls ran on their device."
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for cells in rows if counts else ():
-        aligns = zip(
-            (str.ljust, str.ljust, str.rjust, str.rjust, str.ljust), cells, widths, strict=True
-        )
-        yield "  ".join(align(cell, width) for align, cell, width in aligns).rstrip()
+    if counts:
+        yield from aligned(rows, right=(2, 3))
     for reason, library in _MISSING.items():
         if any(reason in row["reasons"] for row in counts.values()):
             yield f"Those kernels need `{library}`.{how_to_install(library)}"

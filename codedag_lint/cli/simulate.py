@@ -6,7 +6,6 @@ import re
 import sys
 from pathlib import Path
 
-from codedag_lint.catalog.finding import Severity
 from codedag_lint.cli import output
 from codedag_lint.cli.files import resolver_for
 from codedag_lint.cli.output import tell
@@ -14,11 +13,10 @@ from codedag_lint.cli.running import require_fork, require_runtime, script_of
 from codedag_lint.cli.simulate_findings import report_of
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
-from codedag_lint.linter.settings import Resolver
 from codedag_lint.linter.writing import write_atomically
 from codedag_lint.reporting import human, simulation
 from codedag_lint.reporting.report import Report
-from codedag_lint.reporting.terminal import Style, counted, printable
+from codedag_lint.reporting.terminal import counted, printable
 from codedag_lint.simulator.job import DEFAULT_TIMEOUT, Cluster, Job, SimulationError
 from codedag_lint.simulator.outcome import Outcome
 from codedag_lint.tracing.scripts import Script
@@ -93,14 +91,6 @@ def _simulate(job: Job, *, shares_stdout: bool) -> Outcome:
         raise UsageError(str(error)) from None
 
 
-def _fails(outcome: Outcome, report: Report, resolver: Resolver) -> bool:
-    order = list(Severity)
-    return outcome.has_failed or any(
-        order.index(finding.severity) <= order.index(resolver.for_file(finding.place.path).fail_on)
-        for finding in report.findings
-    )
-
-
 def run(args: argparse.Namespace) -> int:
     resolver, job, folder = resolver_for(args), _job(args), Path(args.out or "codedag-out")
     _check_out(folder)
@@ -109,10 +99,7 @@ def run(args: argparse.Namespace) -> int:
     outcome = _simulate(job, shares_stdout=is_human)
 
     report = report_of(outcome.problems, absolute(job.script.name), resolver)
-    lines = output.finding_lines(
-        report, output_format, Style.of(sys.stdout), statistics=False, fixing=False
-    )
-    output.print_lines(lines, sys.stdout)
+    output.print_findings(report, output_format, sys.stdout)
     for note in outcome.notes:
         tell(f"note: {note}")
     if not outcome.is_complete and not report.findings:
@@ -128,4 +115,5 @@ def run(args: argparse.Namespace) -> int:
             *human.summary(report, fixed=0, accepted=0),
         ]
         output.print_lines(closing, sys.stdout)
-    return int(_fails(outcome, report, resolver) and not args.exit_zero)
+    fails = outcome.has_failed or output.reaches_fail_on(report, resolver)
+    return int(fails and not args.exit_zero)

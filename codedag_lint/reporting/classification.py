@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from codedag_lint.catalog.distributed import Answer, Kind, Use
 from codedag_lint.reporting.report import shown_path
-from codedag_lint.reporting.terminal import printable, width
+from codedag_lint.reporting.terminal import aligned, printable
 
 _VERDICTS = {"zh": ("不涉及", "涉及"), "en": ("non-numeric", "numeric")}
 _ARROW = " -> "
@@ -78,12 +78,8 @@ def as_table(rows: Sequence[Row], lang: str) -> str:
         cells.append(
             (where, label, row.verdict(lang), answer.kind, answer.basis, how, way, evidence)
         )
-    columns = [list(map(printable, each)) for each in zip(*cells, strict=True) if any(each[1:])]
-    padded = []
-    for column in columns:
-        size = max(map(width, column))
-        padded.append([cell + " " * (size - width(cell)) for cell in column])
-    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
+    columns = [each for each in zip(*cells, strict=True) if any(each[1:])]
+    return "".join(f"{line}\n" for line in aligned(zip(*columns, strict=True)))
 
 
 def as_json(rows: Sequence[Row], lang: str) -> str:

@@ -1,30 +1,24 @@
 """The tables of `--devices`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
 from codedag_lint.devices.detection import DeviceInfo
 from codedag_lint.devices.profile import Profile
-from codedag_lint.reporting.terminal import printable
+from codedag_lint.reporting.terminal import aligned
 from codedag_lint.reporting.units import amount, duration
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield printable("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def device_table(devices: Iterable[DeviceInfo]) -> Iterator[str]:
+def device_table(devices: Iterable[DeviceInfo]) -> list[str]:
     rows = [("Device", "Name", "Memory", "Units", "Capability")]
     for info in devices:
         # Memory is sold in binary units.
         memory = f"{info.total_memory / 2**30:.1f} GiB" if info.total_memory else "-"
         capability = ".".join(map(str, info.compute_capability or "-"))
         rows.append((info.device, info.name, memory, str(info.compute_units or "-"), capability))
-    return _table(rows)
+    return aligned(rows)
 
 
-def profile_table(profiles: Iterable[Profile]) -> Iterator[str]:
+def profile_table(profiles: Iterable[Profile]) -> list[str]:
     rows = [("Measured", "Launch", "Copy latency", "Upload", "Download", "Memory", "float32")]
     rows += [
         (
@@ -38,4 +32,4 @@ def profile_table(profiles: Iterable[Profile]) -> Iterator[str]:
         )
         for profile in profiles
     ]
-    return _table(rows)
+    return aligned(rows)

@@ -6,6 +6,7 @@ from typing import Any
 
 from codedag_lint.catalog.opspec import OpSpec, Parity, Variant
 from codedag_lint.catalog.rules import Rule
+from codedag_lint.reporting.terminal import aligned
 
 
 def rule_as_dict(rule: Rule) -> dict[str, Any]:
@@ -19,15 +20,13 @@ def rule_as_dict(rule: Rule) -> dict[str, Any]:
     }
 
 
-def rule_table(rules: Iterable[Rule]) -> Iterator[str]:
+def rule_table(rules: Iterable[Rule]) -> list[str]:
     rows = []
     for rule in rules:
         traits = [rule.severity, *["fixable"] * rule.fixable, *["opt-in"] * rule.opt_in]
         traits += ["--simulate"] * rule.simulated
         rows.append((rule.code, rule.name, ", ".join(traits), rule.summary))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    return aligned(rows)
 
 
 def operation_as_dict(spec: OpSpec) -> dict[str, Any]:

@@ -57,11 +57,10 @@ def _add_route(page: Page, name: str, route: Route) -> None:
     rows: list[list[Cell]] = [
         [
             f"`{chain_name(each.names)}`" + (f" ({each.remarks})" if each.remarks else ""),
-            Code(f"{each.filename}:{each.row}"),
+            Code(each.place),
             each.device,
             each.calls,
-            duration(each.before_seconds / max(each.calls, 1)),
-            duration(each.after_seconds / max(each.calls, 1)),
+            *each.times_per_call,
         ]
         for each in route.moves
     ]

@@ -40,8 +40,8 @@ class Wait:
         start = f" Of that, {duration(self.start_seconds)} was for each epoch's first batch."
         return (
             f"{self.name} spent {share} of its "
-            f"{duration(self.loop_seconds)} waiting for data, in {self.batches} "
-            f"batch{'es' * (self.batches != 1)} with {counted(self.workers, 'worker')}."
+            f"{duration(self.loop_seconds)} waiting for data, in "
+            f"{counted(self.batches, 'batch')} with {counted(self.workers, 'worker')}."
         ) + start * is_mostly_start
 
 
@@ -98,6 +98,16 @@ class Moved:
     approximate: bool
     #: If not, its parity is unchecked and no gain is counted.
     replayed: bool
+
+    @property
+    def place(self) -> str:
+        return f"{self.filename}:{self.row}"
+
+    @property
+    def times_per_call(self) -> tuple[str, str]:
+        """Now, and once moved."""
+        calls = max(self.calls, 1)
+        return duration(self.before_seconds / calls), duration(self.after_seconds / calls)
 
     @property
     def remarks(self) -> str:

@@ -5,7 +5,7 @@ from textwrap import shorten, wrap
 from typing import NamedTuple
 
 from codedag_lint.reporting.runtime_summary import Route, Summary, chain_name
-from codedag_lint.reporting.terminal import Style, counted, printable, width
+from codedag_lint.reporting.terminal import Style, counted, padded, printable, width
 from codedag_lint.reporting.units import duration, percent
 
 _MAX_ROWS = 10
@@ -28,14 +28,12 @@ class _Screen(NamedTuple):
 
     def table(self, rows: Sequence[Sequence[str]], numbers: int) -> Iterator[str]:
         """The first `numbers` columns align right. The last is broken, or put under the others."""
-        heads = [list(map(printable, row[:-1])) for row in rows]
-        widths = [max(map(width, column)) for column in zip(*heads, strict=True)]
+        heads = padded((row[:-1] for row in rows), range(numbers))
+        widths = list(map(width, heads[0]))
         start = sum(widths) + 2 * len(widths) + 2
         is_narrow = self.columns is not None and self.columns - start < _LEAST_ROOM
         for number, (head, row) in enumerate(zip(heads, rows, strict=True)):
-            gaps = (" " * (most - width(cell)) for cell, most in zip(head, widths, strict=True))
-            pairs = enumerate(zip(head, gaps, strict=True))
-            line = "  " + "  ".join(g + c if i < numbers else c + g for i, (c, g) in pairs)
+            line = "  " + "  ".join(head)
             if is_narrow:
                 indent = sum(widths[:numbers]) + 2 * numbers + 4
                 rest = self.text(row[-1], "dim", indent=indent) if number else []
@@ -70,10 +68,7 @@ def _route(name: str, route: Route, screen: _Screen) -> Iterator[str]:
     for each in route.moves[:_MAX_ROWS]:
         what = shorten(chain_name(each.names), _MAX_NAME, placeholder=" ...")
         what += f" ({each.remarks})" if each.remarks else ""
-        times = (
-            duration(s / max(each.calls, 1)) for s in (each.before_seconds, each.after_seconds)
-        )
-        rows.append((*times, each.device, f"{each.filename}:{each.row}", what))  # type: ignore[arg-type]
+        rows.append((*each.times_per_call, each.device, each.place, what))
     yield from screen.table(rows, 2)
     yield from _more(len(route.moves), f"other {_HOW[name]}")
     for sentence in route.gain.sentences():

@@ -1,7 +1,7 @@
 """The summary of a simulation: its calls by place, for a terminal, as JSON and as a page."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from codedag_lint.catalog.distributed import Kind
 from codedag_lint.reporting.page import Cell, Code, Page, Span
 from codedag_lint.reporting.report import Report, shown_path
-from codedag_lint.reporting.terminal import counted, printable, width
+from codedag_lint.reporting.terminal import aligned, counted
 from codedag_lint.reporting.units import duration, size
 
 VERSION = 1
@@ -92,13 +92,9 @@ def headline(summary: Summary) -> str:
     )
 
 
-def table(summary: Summary, cwd: Path) -> Iterator[str]:
-    rows = [_HEADERS, *(list(map(printable, _cells(site, cwd))) for site in summary.sites)]
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    for row in rows if summary.sites else ():
-        gaps = [" " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)]
-        texts = [cell + gap for cell, gap in zip(row[:-2], gaps, strict=False)]
-        yield "  ".join([*texts, gaps[-2] + row[-2], gaps[-1] + row[-1]])
+def table(summary: Summary, cwd: Path) -> list[str]:
+    rows = [_cells(site, cwd) for site in summary.sites]
+    return aligned([_HEADERS, *rows], right=(4, 5)) if rows else []
 
 
 def as_json(summary: Summary, cwd: Path) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Collection, Iterable
 from typing import NamedTuple, TextIO
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
@@ -46,6 +47,22 @@ def width(text: str) -> int:
     )
 
 
+def padded(rows: Iterable[Iterable[str]], right: Collection[int] = ()) -> list[tuple[str, ...]]:
+    """Printable cells, each as wide as its column. The columns in `right` align right."""
+    columns = []
+    for index, column in enumerate(zip(*rows, strict=True)):
+        cells = list(map(printable, column))
+        most = max(map(width, cells))
+        gaps = ((cell, " " * (most - width(cell))) for cell in cells)
+        columns.append([gap + cell if index in right else cell + gap for cell, gap in gaps])
+    return list(zip(*columns, strict=True))
+
+
+def aligned(rows: Iterable[Iterable[str]], right: Collection[int] = ()) -> list[str]:
+    """The lines of a table."""
+    return ["  ".join(row).rstrip() for row in padded(rows, right)]
+
+
 def counted(count: int, noun: str) -> str:
-    plural = "es" if noun.endswith("x") else "s"
+    plural = "es" if noun.endswith(("x", "ch")) else "s"
     return f"{count} {noun}{'' if count == 1 else plural}"

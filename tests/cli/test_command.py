@@ -42,7 +42,12 @@ def test_findings_below_fail_on_are_still_shown(tree, cli, resizing):
     [
         ("--fixx", "Did you mean `--fix`?"),
         ("--select CDL10l", "Did you mean `CDL10"),
-        ("--output-format xml", "invalid choice"),
+        ("--output-format xml", "--output-format: Invalid choice"),
+        ("--select", "Write `--select RULES`."),
+        ("--compare a", "Write `--compare GOLDEN_DIR ACTUAL_DIR`."),
+        ("--out x", "needs --runtime, --verify, --compare, --simulate or --devices."),
+        ("--runtime python3 a.py", "the script itself, without `python3`"),
+        ("--simulate a.py --nproc_per_node=2", "Did you mean `--ranks`?"),
         ("--output-format csv", "needs --classify"),
         ("--fail-on warn", "Did you mean `warning`?"),
         ("--target-torch new", 'such as "2.4"'),
@@ -145,6 +150,10 @@ def test_a_terminal_that_cannot_spell_the_source(tree):
     done = subprocess.run(command, capture_output=True, env=environment)
     assert (done.returncode, done.stderr) == (1, b"")
     assert done.stdout.startswith(b"\\u56fe.py:1:5: CDL001")
+    done = subprocess.run(
+        [*command, "--output-format=github"], capture_output=True, env=environment
+    )
+    assert "file=图.py,".encode() in done.stdout
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")

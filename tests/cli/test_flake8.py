@@ -3,10 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
-pytest.importorskip("flake8")
-
 
 def flake8(*args, stdin=None):
     command = [sys.executable, "-m", "flake8", "--format=%(path)s:%(row)d:%(col)d:%(code)s", *args]

@@ -47,7 +47,8 @@ class TestBase:
         source = resizing.replace("\n", "\r\n").encode()
         path = tree({"pyproject.toml": "", "my dätä/a.py": source}) / "my dätä/a.py"
         assert "/a.py:5:12: CDL101" in command().stdout
-        assert command("--fix").returncode == 0
+        # Only on Windows are wildcards left to the program.
+        assert command("--fix", "my*/*.py" if os.name == "nt" else path).returncode == 0
         assert path.read_bytes().endswith(b"    return ops.cv2.resize(img, (8, 8))\r\n")
         assert "all_reduce:numeric" in command("--classify", "all_reduce", "--lang", "en").stdout
         assert "CDL301" in command("--explain", "rank-deadlock").stdout

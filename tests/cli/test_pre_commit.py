@@ -8,9 +8,6 @@ from pathlib import Path
 
 import pytest
 
-pytest.importorskip("pre_commit")
-pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-
 PROJECT = Path(__file__).resolve().parents[2]
 SHIPPED = ("pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml")
 

@@ -7,7 +7,10 @@ from codedag_lint.cli.flags.kinds import whole_number
 
 def add(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
-        "--nodes", type=whole_number, metavar="M", help="spread the ranks over M machines"
+        "--nodes",
+        type=whole_number,
+        metavar="M",
+        help="spread the ranks over M machines (default: 1)",
     )
     group.add_argument(
         "--gpus-per-node",
