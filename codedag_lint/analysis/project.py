@@ -177,7 +177,7 @@ class Project:
         #: The files whose trees have been freed, and how much of what is held is theirs again.
         self._freed: set[Path] = set()
         self._reread = 0
-        #: The top package of the file that was checked last.
+        #: The package of the file that was checked last.
         self._package: tuple[Path, tuple[str, ...]] | None = None
         self._located: dict[tuple[str, str], tuple[Path | None, tuple[str, ...]]] = {}
 
@@ -251,7 +251,7 @@ class Project:
         if self._held > self._limit and self._reread > self._held // 3:
             # These files need one another, and freeing them would only have them parsed again.
             self._limit = min(2 * self._limit, _MOST_HELD_TEXT)
-        if self._held > (self._limit // 2 if coming and self._moves_on(coming) else self._limit):
+        if self._held > (self._limit // 3 if coming and self._moves_on(coming) else self._limit):
             self._freed.update(self._sources)
             self._reread = 0
             self._given = {path: s for path, s in self._given.items() if not _is_on_disk(s)}
@@ -263,7 +263,9 @@ class Project:
 
     def _moves_on(self, coming: Path) -> bool:
         layout = self.folders.layout_of_file(coming)
-        last, self._package = self._package, (layout.base, layout.package[:1])
+        # A package whose files have needed more room is taken a subpackage at a time.
+        depth = 1 if self._limit == _HELD_TEXT else 2
+        last, self._package = self._package, (layout.base, layout.package[:depth])
         return last != self._package and bool(layout.package) and str(coming) not in self._modules
 
     def footprint(self, module: Module) -> Footprint:

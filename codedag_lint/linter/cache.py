@@ -192,7 +192,16 @@ class Cache:
     def _make_folder(self) -> None:
         """Only a folder that we made is hidden from git and from backups."""
         folder = self._file.parent
-        with suppress(FileExistsError):
+        try:
             folder.mkdir(parents=True)
+        except FileExistsError:
+            return
+        try:
             (folder / ".gitignore").write_bytes(b"*\n")
             (folder / "CACHEDIR.TAG").write_bytes(_TAG)
+        except OSError:
+            # The next run would take the folder for a finished one.
+            import shutil
+
+            shutil.rmtree(folder, ignore_errors=True)
+            raise

@@ -214,6 +214,20 @@ def test_runs_at_the_same_time(tree, cli, resizing):
     assert cli().out == expected
 
 
+def test_a_folder_that_could_not_be_hidden_from_git_is_made_again(tree, cli, resizing):
+    def full_disk(path, _data):
+        path.touch()
+        raise OSError("No space left on device")
+
+    tree({"a.py": resizing})
+    settle()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Path, "write_bytes", full_disk)
+        first = cli()
+    assert cli() == first
+    assert (CACHE / ".gitignore").read_text() == "*\n"
+
+
 def test_a_finding_comes_back_with_every_field():
     place = Place(Path("a.py").absolute(), Position(1, 2), Position(3, 4))
     found = rule("batchable-tail").finding("Stale", place, anchor=place, subject=place)

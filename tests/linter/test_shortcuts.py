@@ -1,4 +1,4 @@
-"""Leaving out the scopes whose text lacks a word changes no answer."""
+"""What spares the analysis time or memory changes no answer."""
 
 import ast
 import shutil
@@ -8,7 +8,7 @@ import pytest
 
 from codedag_lint.analysis import memo
 from codedag_lint.analysis.calls import calls_named
-from codedag_lint.analysis.project import Project
+from codedag_lint.analysis.project import Module, Project
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.transforms import passed_around
 
@@ -75,3 +75,14 @@ def test_the_findings_are_those_of_a_whole_walk(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(memo, "_FEW_SEARCHES", 0)
     assert cli(*flags, cwd=tmp_path) == quick
     assert "CDL101" in quick.out and "CDL201" in quick.out
+
+
+def test_trees_are_freed_between_packages_and_the_findings_stay(tree, cli, monkeypatch, resizing):
+    files = {"__init__.py": "", "a.py": "from .b import f\n", "b.py": resizing}
+    tree({f"{package}/{name}": text for package in "pq" for name, text in files.items()})
+    roomy = cli("--no-cache")
+    freed, release = [], Module.release
+    monkeypatch.setattr(Module, "release", lambda each: freed.append(each.name) or release(each))
+    monkeypatch.setattr("codedag_lint.analysis.project._HELD_TEXT", 3 * len(resizing))
+    assert cli("--no-cache") == roomy
+    assert sorted(freed) == ["p", "p.a", "p.b"]
