@@ -91,7 +91,13 @@ def _was_cut_short(members: Sequence[Member]) -> bool:
 
 def _notes(job: Job, supervisor: Supervisor, members: Sequence[Member], ran: bool) -> Iterator[str]:
     ranks = {member.label for member in members if member.last_call}
-    if ran and not ranks and not any(member.has_asked for member in members):
+    program = next((member.program for member in members if member.program), "")
+    if program and not ranks and not any(member.remarks for member in members):
+        yield (
+            f"`{job.script.name}` runs `{program}` as another program, which is not simulated, so "
+            "nothing was checked. Give --simulate the script that calls `init_process_group`."
+        )
+    elif ran and not ranks and not any(member.has_asked for member in members):
         yield (
             f"`{job.script.name}` never uses torch.distributed: no rank called "
             "`init_process_group`, so there was nothing to check."

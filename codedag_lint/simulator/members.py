@@ -30,6 +30,8 @@ class Member:
     has_launched: bool = False
     has_spawned: bool = False
     has_asked: bool = False
+    #: The latest Python program that it ran before its first call.
+    program: str = ""
     last_call: Call | None = None
     #: By number: the calls that have not met their like, and the keys that are not yet set.
     open: dict[int, Call | str] = field(default_factory=dict)

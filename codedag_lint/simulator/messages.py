@@ -136,6 +136,12 @@ class Launched(NamedTuple):
     is_spawn: bool
 
 
+class Started(NamedTuple):
+    """Before its first call, the script is running another Python program."""
+
+    program: str
+
+
 class Reaped(NamedTuple):
     pid: int
     code: int

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from codedag_lint.simulator import fake, internals, life, processes, rank
+from codedag_lint.simulator import fake, internals, life, processes, programs, rank
 from codedag_lint.simulator.cluster import training
 from codedag_lint.simulator.job import Job
 from codedag_lint.simulator.link import Link
@@ -39,6 +39,7 @@ class Starter:
         self._spawning = Spawning(self._flight, job, self._prelude)
         if job.solo is None:
             self._spawning.install()
+            programs.watch(self._flight, self._launchers_variables)
         with internals.patching():
             training.watch(self._report, job.max_steps)
         # Killed processes cannot remove what multiprocessing keeps there.
@@ -57,6 +58,10 @@ class Starter:
     def _report(self, event: object) -> None:
         if self._flight.link.is_connected:
             self._flight.link.tell(Observed(event))
+
+    def _launchers_variables(self) -> dict[str, str] | None:
+        is_launcher = self._spawning.launcher == os.getpid()
+        return self._job.cluster.variables(self._flight.link.origin) if is_launcher else None
 
     def _prelude(self, number: int) -> str:
         origin = self._flight.link.origin

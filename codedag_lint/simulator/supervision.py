@@ -161,6 +161,8 @@ class Supervisor:
             self._dismiss(self._roots[1:])
         if self.is_launcher or not self._unstarted or first.has_failed or self._fault_at:
             return
+        if first.program and not first.has_spoken:
+            return  # It may be starting the ranks that way, and must not do so once for each.
         waited = max((time.monotonic() - since for _, since in first.waits), default=0)
         has_begun = first.has_spoken and (not first.has_launched or waited > _HEAD_START)
         has_finished = first.ended and not any(member.is_live for member in self.members)

@@ -109,6 +109,8 @@ class Switchboard:
             case messages.Launched(is_spawn):
                 member.has_launched = True
                 member.has_spawned |= is_spawn
+            case messages.Started(program):
+                member.program = program
             case messages.Reaped(pid, code) if pid in self.members:
                 self.members[pid].exit_code = code
             case messages.Remark():

@@ -476,6 +476,30 @@ def test_max_steps_hides_no_skipped_batch(check):
     assert message.startswith("Rank 1 has drawn 1 more of this loader's batches than rank 0")
 
 
+@pytest.mark.parametrize(
+    ("loop", "ending", "mark"),
+    [
+        ("for batch in loader", "if step >= 5: break", ""),
+        ("for batch in loader", "if step >= 5000: break", "  # ! ranks-out-of-step"),
+        ("for batch in loader", "if drawn >= 6: break", "  # ! ranks-out-of-step"),
+        ("for batch in cycle(loader)", "if step + 1 > 5000: break", ""),
+    ],
+)
+def test_a_loop_that_ends_by_its_count_of_steps(check, loop, ending, mark):
+    body = f"""
+        from itertools import cycle
+        model, optimizer = make()
+        loader, step, drawn = DataLoader(data + rank), 0, 0
+        {loop}:{mark}
+            drawn += 1
+            if (rank, drawn) != (1, 2):
+                fit(model, optimizer, [batch])
+                step += 1
+            {ending}
+    """
+    assert len(check(body, "--max-steps", 3)) == bool(mark)
+
+
 def test_forward_passes_that_share_a_backward_pass_are_no_skip(check):
     body = """
         model, optimizer = make()

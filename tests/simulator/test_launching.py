@@ -222,3 +222,37 @@ def test_the_fake_backend(on_ranks):
 
 def test_the_fake_backend_plays_one_rank_of_a_launcher(simulate):
     assert simulate(WORK.format("", SPAWN), "--backend", "fake", "--rank", 1).err == "2\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "how"),
+    [
+        ("os.system('X=1 torchrun --nproc-per-node 2 worker.py')", "with `torchrun`"),
+        ("subprocess.run([sys.executable, 'worker.py'], env={'RANK': '1'})", "as programs"),
+        ("os.execvp('python', ['python', 'worker.py', '--local_rank=0'])", "as programs"),
+    ],
+)
+def test_ranks_that_are_other_programs_are_refused(simulate, start, how):
+    files = {"main.py": f"import os, subprocess, sys\n{start}", "worker.py": "print('worked')"}
+    run = simulate(files)
+    (finding,) = run.findings
+    assert (finding["code"], finding["location"]["row"]) == ("CDL310", 2)
+    assert how in finding["message"]
+    assert "worked" not in run.err
+
+
+def test_a_script_that_only_runs_another_runs_once_and_is_told_so(simulate):
+    main = "import subprocess, sys\nsubprocess.run([sys.executable, 'worker.py', 'torchrun'])"
+    run = simulate({"main.py": main, "worker.py": "print('worked')"})
+    assert (run.findings, run.err.count("worked")) == ([], 1)
+    assert "runs `worker.py` as another program, which is not simulated" in run.err
+
+
+def test_a_rank_may_run_a_program_before_it_joins(simulate):
+    main = (
+        "import subprocess, sys, torch.distributed as dist\n"
+        "subprocess.run([sys.executable, '-c', 'print(6 * 7, end=\"!\")'])\n"
+        "dist.init_process_group('gloo')\ndist.barrier()"
+    )
+    run = simulate(main)
+    assert (run.findings, run.err.count("42!"), "note:" in run.err) == ([], 2, False)

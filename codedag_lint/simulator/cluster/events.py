@@ -125,4 +125,11 @@ class Paced(NamedTuple):
     length: int | None
 
 
-Event = Choice | Wrapped | Digest | Excused | Pass | Trains | Paced
+class Counted(NamedTuple):
+    """At `--max-steps`: a counter that will end the training loop before its data does."""
+
+    place: tuple[str, int, int]
+    value: int
+
+
+Event = Choice | Wrapped | Digest | Excused | Pass | Trains | Paced | Counted

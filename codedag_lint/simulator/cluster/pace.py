@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from codedag_lint.simulator.cluster.events import Paced
+from codedag_lint.simulator.cluster import counters
+from codedag_lint.simulator.cluster.events import Counted, Paced
 from codedag_lint.simulator.internals import disguise
 from codedag_lint.simulator.messages import Site
 from codedag_lint.simulator.sites import here
@@ -24,6 +25,8 @@ class Pace:
         self._repeated: dict[Site, set[int]] = {}
         self._forwards = 0
         self._latest: Site | None = None
+        #: The counters of the loops around the first backward pass.
+        self._first: dict[counters.Place, counters.Reading] | None = None
 
     def draw(self, iterator: Any) -> None:
         with suppress(TypeError, NotImplementedError):  # A stream may have no end.
@@ -44,10 +47,26 @@ class Pace:
 
     def backward(self) -> None:
         self._latest = None
+        if self._first is None:
+            self._first = counters.read()
         if self._loop:
             self._training.add(self._loop)
 
-    def events(self) -> Iterator[Paced]:
+    def _counted(self, steps: int) -> Iterator[Counted]:
+        """A counter of steps has grown with them, unlike one of epochs."""
+        left = [
+            length - self._batches[site, length] % (length or 1) for site, length in self._training
+        ]
+        sites = [here(), *(site for site, _ in self._training)]
+        is_endless = not left or any(counters.is_in_endless_loop(each.lines) for each in sites)
+        for place, (value, limit, is_sole) in counters.read().items():
+            first = (self._first or {}).get(place)
+            ends = is_sole or is_endless or (limit is not None and limit - value <= min(left))
+            if first and value - first.value >= max(steps - 1, 1) and ends:
+                yield Counted(place, value)
+
+    def events(self, steps: int) -> Iterator[Paced | Counted]:
+        yield from self._counted(steps)
         for (site, length), count in self._batches.items():
             if (site, length) in self._training:
                 yield Paced(site, count, length)

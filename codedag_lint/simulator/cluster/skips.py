@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from codedag_lint.reporting.terminal import counted
-from codedag_lint.simulator.cluster.events import Excused, Paced
+from codedag_lint.simulator.cluster.events import Counted, Excused, Paced
 from codedag_lint.simulator.members import Member
 from codedag_lint.simulator.outcome import Problem
 from codedag_lint.simulator.wording import grouped, last_matches, named, notes_at, problem
@@ -15,6 +15,9 @@ def problems(world: Sequence[Member]) -> Iterator[Problem]:
     is_excused = any(isinstance(event, Excused) for _, event in told)
     if is_excused or not all(member.has_stopped for member in world):
         return
+    counted_on = [{each for each in member.events if isinstance(each, Counted)} for member in world]
+    if set.intersection(*counted_on):
+        return  # They agree on the count that ends the loop, whatever data that has taken.
     paces = [(member, event) for member, event in told if isinstance(event, Paced)]
     for some in grouped(paces, lambda each: (each[1].site, each[1].length)):
         counts = {member: event.total for member, event in reversed(some)}

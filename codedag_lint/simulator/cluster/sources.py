@@ -22,12 +22,18 @@ def _names(tree: ast.AST) -> Iterator[str]:
 
 
 @cache
-def _words(filename: str) -> frozenset[str] | None:
+def tree_of(filename: str) -> ast.Module | None:
     try:
-        names = _names(ast.parse(Path(filename).read_bytes()))
-        return frozenset(word for name in names for word in name.replace(".", "_").split("_"))
+        return ast.parse(Path(filename).read_bytes())
     except (OSError, SyntaxError, ValueError, RecursionError):
         return None
+
+
+@cache
+def _words(filename: str) -> frozenset[str] | None:
+    if (tree := tree_of(filename)) is None:
+        return None
+    return frozenset(word for name in _names(tree) for word in name.replace(".", "_").split("_"))
 
 
 def may_use(*words: str) -> bool:

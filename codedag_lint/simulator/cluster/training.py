@@ -113,7 +113,7 @@ class _Training:
     def _stop_at(self, steps: int) -> None:
         if self._max_steps is not None and steps >= self._max_steps:
             self.replicas.finish()
-            for event in self._pace.events():
+            for event in self._pace.events(steps):
                 self._report(event)
             raise Enough
 
@@ -160,7 +160,8 @@ class _Training:
             self._backwards += not self.replicas.is_accumulating
             self.replicas.backward()
             self._samplers.backward()
-            self._pace.backward()
+            if self._max_steps is not None:
+                self._pace.backward()
         return original(*values, **options)
 
     def _before_step(self, optimizer: Any, *_arguments: object) -> None:
