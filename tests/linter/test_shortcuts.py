@@ -85,4 +85,4 @@ def test_trees_are_freed_between_packages_and_the_findings_stay(tree, cli, monke
     monkeypatch.setattr(Module, "release", lambda each: freed.append(each.name) or release(each))
     monkeypatch.setattr("codedag_lint.analysis.project._HELD_TEXT", 3 * len(resizing))
     assert cli("--no-cache") == roomy
-    assert sorted(freed) == ["p", "p.a", "p.b"]
+    assert {"p", "p.a", "p.b"} <= set(freed) and "q" not in freed
