@@ -35,7 +35,8 @@ def cost(command: list[str], folder: Path) -> Cost:
         text = errors.read().decode(errors="replace")
     if os.waitstatus_to_exitcode(status) not in (0, 1) or "Traceback" in text:
         sys.exit(f"{command[0]} failed:\n{text[-2000:]}")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    per_megabyte = 2**20 if sys.platform == "darwin" else 2**10
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / per_megabyte)
 
 
 def compare(commands: dict[str, list[str]], folder: Path, rounds: dict[str, int]) -> None:

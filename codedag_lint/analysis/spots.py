@@ -21,9 +21,9 @@ class Spot(NamedTuple):
     def binding(self) -> Binding | None:
         # The target of `+=` is also a read, so the statement stands for the binding.
         node, scope = self.node, self.scope
-        if isinstance(node, ast.AugAssign):
+        if type(node) is ast.AugAssign:
             return scope.binding_at.get(node.target)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        if type(node) is ast.Name and type(node.ctx) is ast.Load:
             return None
         binding = scope.binding_at.get(node)
         return None if binding is None or binding.how is How.AUGMENTED else binding

@@ -180,8 +180,9 @@ class Cache:
             stored = self._read()
             facts, entries = self._kept(stored)
             renumbered = list(map(facts.number, self._new_facts.rows))
+            is_same = renumbered == list(range(len(renumbered)))  # As in a first run.
             for path, (needs, entry) in self._new.items():
-                bits = bits_of(map(renumbered.__getitem__, numbers(needs)))
+                bits = needs if is_same else bits_of(map(renumbered.__getitem__, numbers(needs)))
                 entries[path] = {**entry, "needs": f"{bits:x}"}
             listings = stored.listings | self._listings
             whole = {"tool": _tool(), "facts": facts.rows, "listings": listings, "files": entries}
