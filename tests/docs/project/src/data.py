@@ -1,0 +1,5 @@
+import cv2
+
+
+def mirrored(img):
+    return cv2.flip(img, 1)
