@@ -115,9 +115,7 @@ def inspect_array(array: Any, kind: int) -> tuple[Value, Any]:
         with sys.modules["torch"]._C.DisableTorchFunction():
             return _of_tensor(array), array._base
     if kind == IMAGE:
-        dtype, size, channels = _MODES.get(array.mode) or ("uint8", 1, len(array.mode))
-        shape = (*array.size[::-1], *([channels] if channels > 1 else []))
-        return Value("image", shape, dtype, prod(shape) * size), None
+        return _of_image(array.mode, *array.size), None
     if kind == KEPT:
         memory = array._memory
         shape = tuple((array._views[-1] if array._views else memory).shape)
@@ -138,6 +136,13 @@ def _of_ndarray(array: Any) -> Value:
 def _described(kind: Any, shape: tuple[int, ...], dtype: Any, device: object = "cpu") -> Value:
     """Arrays that are alike share one."""
     return Value(kind, shape, _name(dtype), prod(shape) * dtype.itemsize, _name(device))
+
+
+@lru_cache(maxsize=256)
+def _of_image(mode: str, width: int, height: int) -> Value:
+    dtype, size, channels = _MODES.get(mode) or ("uint8", 1, len(mode))
+    shape = (height, width, *([channels] if channels > 1 else []))
+    return Value("image", shape, dtype, prod(shape) * size)
 
 
 def _of_tensor(tensor: Any) -> Value:

@@ -85,12 +85,12 @@ def watching(active: Session, frame: FrameType) -> Iterator[Place]:
     """Gives the place at which the block's call paths start."""
     recorder = active.recorder
     if id(frame) in recorder.live or swapping.is_probed(frame.f_code):
-        yield recorder.locate(frame)[0]
+        yield recorder.locate(frame).place
         return
     if len(active.subscriptions) == 1:
         place = recorder.start_at(frame)
     else:
-        place = recorder.locate(frame)[0]
+        place = recorder.locate(frame).place
         recorder.live[id(frame)] = Activation(place, 0)
     clocks = recorder.local.clocks
     outer, block = clocks.block, Block(active, frame)

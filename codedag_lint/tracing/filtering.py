@@ -8,7 +8,7 @@ from typing import Any
 
 from codedag_lint.catalog.errors import nearest
 from codedag_lint.tracing.events import Spot
-from codedag_lint.tracing.naming import members_of
+from codedag_lint.tracing.members import members_of
 from codedag_lint.tracing.user_code import is_user_file, is_user_namespace
 
 _KEYS = ("include_patterns", "exclude_patterns", "include_modules", "exclude_modules")

@@ -90,9 +90,11 @@ class Folder:
         if tally is None:
             tally = self.tallies.setdefault(event.spot, _Tally(event.at))
         tally.add(event)
-        consumer, reads = event.feeds or event.spot, event.reads
-        for version in {each.id: each for each in reads}.values() if len(reads) > 1 else reads:
-            if version.spot:
+        consumer = event.feeds or event.spot
+        counted = set()
+        for version in event.reads:
+            if version.spot and version.id not in counted:
+                counted.add(version.id)
                 key = version.spot, version.output, consumer
                 flow = self.flows.get(key) or self.flows.setdefault(key, [0, 0])
                 flow[0] += 1

@@ -29,8 +29,9 @@ _all: list["Guard"] = []
 resting: list["Guard"] = []
 
 
-def is_measured(calls: int) -> bool:
-    return calls <= _ALWAYS_MEASURED or not calls & (calls - 1)
+def next_measured(calls: int) -> int:
+    """The number of the first call after this one around which memory is read."""
+    return calls + 1 if calls < _ALWAYS_MEASURED else 1 << calls.bit_length()
 
 
 class Probe:
@@ -83,7 +84,7 @@ def switch_all(on: bool) -> None:
         for reset in guard.resets:
             reset()
         if type(guard) is Function:
-            guard.open = guard.skipped = guard.calls = 0
+            guard.open = guard.skipped = guard.calls = guard.measured = 0
             guard.spot = None
 
 
@@ -96,7 +97,7 @@ def report_skipped(recorder: Recorder) -> None:
 class Function(Guard):
     """Times a function. While it rests, its calls are only counted, in `skipped`."""
 
-    __slots__ = ("calls", "guards", "is_awake", "open", "skipped", "span", "spot")
+    __slots__ = ("calls", "guards", "is_awake", "measured", "open", "skipped", "span", "spot")
 
     def __init__(self, span: Span) -> None:
         #: Its own switch and those in its body, and whether any of them is on.
@@ -104,7 +105,7 @@ class Function(Guard):
         self.is_awake = recording.current is not None
         super().__init__(self)
         self.span = span
-        self.open = self.skipped = self.calls = 0
+        self.open = self.skipped = self.calls = self.measured = 0
         #: Its stage when it was last seen.
         self.spot: Spot | None = None
 
@@ -112,7 +113,10 @@ class Function(Guard):
         if self.skipped:
             self.report_skipped(recorder)
         self.calls += count
-        activation = recorder.enter(frame, self, count, bool(count) and is_measured(self.calls))
+        measure = False
+        if count and self.calls >= self.measured:
+            measure, self.measured = True, next_measured(self.calls)
+        activation = recorder.enter(frame, self, count, measure)
         self.spot = activation.place.spot
         self.open += 1
         return activation

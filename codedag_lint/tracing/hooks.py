@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from codedag_lint.tracing import swapping
-from codedag_lint.tracing.probes import stored_attribute
+from codedag_lint.tracing.members import stored_attribute
 
 Function = Callable[..., Any]
 

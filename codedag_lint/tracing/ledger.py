@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from codedag_lint.tracing.arrays import IMAGE, KINDS, NDARRAY, SCALAR, TENSOR, Unseen, inspect_array
-from codedag_lint.tracing.events import Spot, Version
+from codedag_lint.tracing.events import Version
 from codedag_lint.tracing.trace import Value
 
 #: How many of the latest values that allow no weak reference are remembered.
@@ -20,7 +20,8 @@ class Entry:
     __slots__ = ("anchor", "kind", "memory", "value", "versions")
 
     def __init__(self, kind: int, value: Value) -> None:
-        self.kind, self.value = kind, value
+        self.kind = kind
+        self.value = value
         #: An array shares this with its views. Its one item is the last write into any of them.
         self.memory: list[Version | None] = [None]
         self.versions: Sequence[Version] = ()
@@ -38,6 +39,7 @@ class Entry:
 class Ledger:
     def __init__(self) -> None:
         self.entries: dict[int, Entry] = {}
+        self._forget = self.entries.pop
         self._recent: deque[tuple[int, Entry]] = deque()
         self.renumber()
 
@@ -49,33 +51,24 @@ class Ledger:
         entry = self.entries.get(id(array))
         return entry if entry is not None and entry.kind == KINDS[type(array)] else None
 
-    def read(self, array: Any, kind: int, name: str) -> Entry:
-        """An array that is new here was made out of sight, unless it is a view of a known one."""
-        entry = self.entries.get(id(array))
-        if entry is None or entry.kind != kind:
-            entry = self.add(array)
-        if not entry.versions and kind <= IMAGE:
-            entry.versions = (Version(self.next_id(), None, 0, entry.value, name),)
-        return entry
-
-    def add(self, array: Any) -> Entry:
+    def add(self, array: Any, kind: int) -> Entry:
         """Describes the array anew."""
-        kind, key = KINDS[type(array)], id(array)
+        key = id(array)
         value, base = inspect_array(array, kind)
         entry = self.entries.get(key)
         if entry is not None and entry.kind == kind <= IMAGE:
             entry.value = value
             return entry
         entry = Entry(kind, value)
-        if base is not None and KINDS[type(base)] in (NDARRAY, TENSOR):
-            owner = self.find(base) or self.add(base)
+        if base is not None and (held := KINDS[type(base)]) in (NDARRAY, TENSOR):
+            owner = self.find(base) or self.add(base, held)
             entry.memory, entry.versions = owner.memory, owner.versions
         if kind > IMAGE:
             self._remember(array, entry)
         # torch swaps parameters when a module is moved or loaded, which a weak reference prevents.
         elif kind != TENSOR or type(array).__name__ != "Parameter":
             # A callback in Python would swallow a Ctrl-C that lands in it.
-            entry.anchor = weakref.ref(array, partial(self.entries.pop, key))
+            entry.anchor = weakref.ref(array, partial(self._forget, key))
             self.entries[key] = entry
         return entry
 
@@ -91,7 +84,7 @@ class Ledger:
     def identify(self, temporary: Unseen, array: Any) -> None:
         """The temporary has turned out to be this array."""
         if known := self.find(temporary):
-            entry = self.add(array)
+            entry = self.add(array, KINDS[type(array)])
             entry.versions = known.versions
             vars(known.value).update(vars(entry.value))
 
@@ -99,13 +92,6 @@ class Ledger:
         """`ndarray.resize` and `swap_tensors` refuse an array that has a weak reference."""
         if entry := self.entries.pop(key, None):
             entry.anchor = None
-
-    def stamp(self, entry: Entry, spot: Spot, output: int, name: str, written: bool) -> Version:
-        version = Version(self.next_id(), spot, output, entry.value, name)
-        entry.versions = (version,)
-        if written:
-            entry.memory[0] = version
-        return version
 
     def clear(self) -> None:
         for key in list(self.entries):

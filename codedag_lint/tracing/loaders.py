@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from numbers import Integral
 from time import perf_counter
 from types import FrameType
@@ -19,8 +20,8 @@ from weakref import WeakKeyDictionary
 
 from codedag_lint.tracing import guards
 from codedag_lint.tracing import recorder as recording
-from codedag_lint.tracing.arrays import find_arrays
-from codedag_lint.tracing.events import MAX_VALUES, Event, Span, Spot
+from codedag_lint.tracing.arrays import KINDS, find_arrays
+from codedag_lint.tracing.events import MAX_VALUES, Event, Span, Spot, Version
 from codedag_lint.tracing.hooks import Function, Hook
 from codedag_lint.tracing.places import Activation, span_at
 from codedag_lint.tracing.recorder import Recorder, get_frame
@@ -33,6 +34,8 @@ FETCH = f"{NAME}.fetch"
 
 _MODULE = "torch.utils.data.dataloader"
 _FETCHERS = "torch.utils.data._utils.fetch"
+_DATASETS = "torch.utils.data.dataset"
+_MAX_DATASETS = 1000
 _FIRST_BATCHES = 8
 #: A script that has caught `Stopped` this often will go on catching it.
 _MAX_STOPS = 8
@@ -77,7 +80,7 @@ class Loaders:
         ]
 
     def _new_epoch(self, recorder: Recorder, frame: FrameType | None, loader: Loader) -> _Epoch:
-        place = recorder.locate(frame)[0]
+        place = recorder.locate(frame).place
         while frame and not is_user_file(frame.f_code.co_filename):
             frame = frame.f_back
         span = span_at(frame) if frame else Span("", 0, 0, 0, 0)
@@ -93,11 +96,10 @@ class Loaders:
         self, recorder: Recorder, frame: FrameType, spot: Spot, epoch: _Epoch | None
     ) -> Iterator[Event]:
         """Whatever runs below the frame is the loader's. The event has its times afterwards."""
-        clocks, (place, parent) = recorder.local.clocks, recorder.locate(frame)
-        event = Event(spot, recorder.ledger.next_id(), parent, 0.0, count=0)
-        recorder.live[id(frame)] = Activation(
-            place.within(epoch.spot if epoch else self.served or spot), parent
-        )
+        clocks, around = recorder.local.clocks, recorder.locate(frame)
+        event = Event(spot, recorder.ledger.next_id(), around.id, 0.0, count=0)
+        place = around.place.within(epoch.spot if epoch else self.served or spot)
+        recorder.live[id(frame)] = Activation(place, around.id)
         outer, clocks.epoch = clocks.epoch, epoch
         accounted, lost, start = clocks.accounted, clocks.lost, perf_counter()
         try:
@@ -105,8 +107,7 @@ class Loaders:
         finally:
             event.at = perf_counter()
             recorder.live.pop(id(frame), None)
-            event.own = max(event.at - start - (clocks.accounted - accounted), 0.0)
-            event.total = max(event.at - start - (clocks.lost - lost), event.own)
+            event.own, event.total = clocks.shares(event.at - start, accounted, lost)
             event.reads = clocks.returned_since(start)
             clocks.accounted += event.own
             clocks.epoch = outer
@@ -172,11 +173,11 @@ class Loaders:
 
     def _deliver(self, recorder: Recorder, epoch: _Epoch, event: Event, batch: Any) -> None:
         ledger, record = recorder.ledger, epoch.loader
-        entries = [ledger.add(array) for array in find_arrays(batch)]
-        event.outputs = [
-            ledger.stamp(entry, epoch.spot, min(index, MAX_VALUES - 1), "batch", False)
-            for index, entry in enumerate(entries)
-        ]
+        entries = [ledger.add(array, KINDS[type(array)]) for array in find_arrays(batch)]
+        for index, entry in enumerate(entries):
+            output = min(index, MAX_VALUES - 1)
+            entry.versions = (Version(ledger.next_id(), epoch.spot, output, entry.value, "batch"),)
+        event.outputs = [entry.versions[0] for entry in entries]
         event.inputs = [each.value for each in event.reads]
         event.count, event.indices = 1, epoch.ahead.popleft() if epoch.ahead else None
         values = [entry.value for entry in entries]
@@ -213,7 +214,7 @@ class Loaders:
         recorder, served = recording.current, self.served
         if recorder is None or served is None or recorder.local.clocks.epoch:
             return original(fetcher, index)
-        place = recorder.locate(get_frame())[0].within(served)
+        place = recorder.locate(get_frame()).place.within(served)
         if FETCH not in place.spots:
             place.spots[FETCH] = place.new_spot("call", FETCH, served.span, served.module)
         with self._waiting(recorder, get_frame(), place.spots[FETCH], None) as event:
@@ -235,7 +236,21 @@ INHERITANCE = "codedag tracing"
 def _record(dataset: object, workers: int, size: object) -> Loader:
     """A sampler of the user's may have anything under the name `batch_size`."""
     batch_size = int(size) if isinstance(size, Integral) else None
-    return Loader(0, int(workers), batch_size=batch_size, dataset=type(dataset).__name__)
+    return Loader(0, int(workers), batch_size=batch_size, dataset=" + ".join(_names(dataset)))
+
+
+def _names(dataset: object) -> list[str]:
+    """Of its class, or of those that torch's `Subset`, `ConcatDataset` and the like hold."""
+    names, pending = [], [dataset]
+    for each in islice(pending, _MAX_DATASETS):
+        held = vars(each) if type(each).__module__ == _DATASETS else {}
+        if "dataset" in held:
+            pending.append(held["dataset"])
+        elif type(held.get("datasets")) in (list, tuple):
+            pending += held["datasets"]
+        else:
+            names.append(type(each).__name__)
+    return list(dict.fromkeys(names)) or [type(dataset).__name__]
 
 
 def _is_unsharded(loader: Any) -> bool:

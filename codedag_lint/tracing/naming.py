@@ -2,12 +2,15 @@
 
 import sys
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import takewhile
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from codedag_lint.catalog.operations import all_operations
+from codedag_lint.tracing.arrays import KINDS
+from codedag_lint.tracing.members import inherited, lazy_member, members_of
 from codedag_lint.tracing.user_code import is_user_file
 
 #: The types of other functions, which have a name of their own.
@@ -36,7 +39,8 @@ _SHARING = frozenset(
 )
 
 
-class Callee(NamedTuple):
+@dataclass(slots=True)
+class Callee:
     name: str
     #: Whether only a new array makes a call of it worth recording.
     passive: bool = False
@@ -76,7 +80,9 @@ def identity(function: Any) -> object:
         return id(function.__code__), function.__qualname__
     if kind is BuiltinFunctionType:
         owner = function.__self__
-        return owner if type(owner) is ModuleType else _tag(owner), function.__name__
+        if owner is None or type(owner) is ModuleType:
+            return function
+        return type(owner) if KINDS[type(owner)] else _tag(owner), function.__name__
     if kind is MethodType:
         return _tag(function.__self__), identity(unwrap(function.__func__))
     return _tag(function)
@@ -102,7 +108,7 @@ def python_function(function: Any) -> Any:
     if type(function) is MethodType:
         function = unwrap(function.__func__)
     elif type(function) is not FunctionType:
-        function = _inherited(type(function), "__call__")[1]
+        function = inherited(type(function), "__call__")[1]
     for _ in range(16):
         if type(function) is not FunctionType:
             return None
@@ -111,25 +117,6 @@ def python_function(function: Any) -> Any:
             break
         function = inner
     return function
-
-
-def _inherited(kind: type, name: str) -> tuple[type, Any]:
-    owner = next((each for each in kind.__mro__ if name in vars(each)), kind)
-    return owner, vars(owner).get(name)
-
-
-def members_of(module: Any) -> dict[str, Any]:
-    # Any other way to a lazy module's attributes would load it.
-    is_module = issubclass(type(module), ModuleType)
-    return ModuleType.__getattribute__(module, "__dict__") if is_module else {}
-
-
-def lazy_member(module: ModuleType, name: str) -> Any:
-    """What a library's module hands out on demand, as librosa does. The program has just asked."""
-    members = members_of(module)
-    is_offered = "__getattr__" in members and name in members.get("__all__", ())
-    is_library = not is_user_file(str(members.get("__file__")))
-    return getattr(module, name, None) if is_offered and is_library else None
 
 
 @cache
@@ -201,7 +188,7 @@ def _name(function: Any, spelled: str) -> tuple[str, bool]:
     ):
         if kind.__module__.startswith("numba.") and hasattr(function, "__name__"):
             return function.__name__, False
-        owner, call = _inherited(kind, "__call__")
+        owner, call = inherited(kind, "__call__")
         is_own = type(call) is FunctionType and is_user_file(call.__code__.co_filename)
         owner = owner if is_own else next(e for e in kind.__mro__ if not is_user_class(e))
         return f"{class_name(owner)}.__call__", True
@@ -229,7 +216,7 @@ def _name(function: Any, spelled: str) -> tuple[str, bool]:
         found = unwrap(vars(owner).get(own))
         if type(found) is MethodDescriptorType if is_native else found is unwrap(function.__func__):
             return f"{class_name(owner)}.{own}", True
-    return f"{class_name(_inherited(type(receiver), own)[0])}.{own}", True
+    return f"{class_name(inherited(type(receiver), own)[0])}.{own}", True
 
 
 def callee_of(function: Any, spelled: str) -> Callee:

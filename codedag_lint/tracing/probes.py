@@ -2,6 +2,7 @@
 
 The operation itself stays in the user's frame, so that `super()`, `locals()`, warnings and
 tracebacks are what they were. At the recursion limit a probe can call nothing, and does nothing.
+A probe takes a `frame` only from the reader of a `with` block, which stands in for probed code.
 """
 
 from functools import partial
@@ -21,10 +22,12 @@ from codedag_lint.tracing.arrays import (
     UNSEEN,
     find_arrays,
 )
-from codedag_lint.tracing.guards import PATIENCE, Guard, Probe, is_measured, resting, wake
+from codedag_lint.tracing.guards import PATIENCE, Guard, Probe, next_measured, resting, wake
+from codedag_lint.tracing.members import stored_attribute, stored_item
 from codedag_lint.tracing.naming import Callee
-from codedag_lint.tracing.operations import ATTRIBUTE, AUGMENTED, CALL, GET, Operation, Shape
+from codedag_lint.tracing.operations import Operation
 from codedag_lint.tracing.recorder import Recorder, get_frame
+from codedag_lint.tracing.shapes import ATTRIBUTE, AUGMENTED, CALL, GET, Shape
 
 #: A loop over single elements is recorded for this many of them.
 _MAX_ELEMENTS = 2000
@@ -36,7 +39,7 @@ _MAX_PENDING = 20_000
 SEEN: set[int] = set()
 
 
-def is_seen_inside(function: Any) -> bool:
+def _is_seen_inside(function: Any) -> bool:
     """Whether a call runs the user's own code, which speaks for itself."""
     if issubclass(type(function), type):
         return naming.is_user_class(function)
@@ -46,8 +49,8 @@ def is_seen_inside(function: Any) -> bool:
 
 class Site(Probe):
     __slots__ = (
-        *("_callees", "_calls", "_elements", "_form", "_guard", "_is_root", "_last", "_operands"),
-        *("_operator", "_pending", "shape"),
+        *("_callees", "_calls", "_elements", "_form", "_guard", "_is_root", "_last", "_measured"),
+        *("_operands", "_operator", "_pending", "shape"),
     )
 
     def __init__(self, shape: Shape, guard: Guard, is_root: bool) -> None:
@@ -58,11 +61,11 @@ class Site(Probe):
         self._callees: dict[object, Callee | None] = {}
         self._operator = Callee(shape.name)
         self._last = len(shape.operands) - 1
-        self._calls = self._elements = 0
+        self._reset()
         guard.resets.append(self._reset)
 
     def _reset(self) -> None:
-        self._calls = self._elements = 0
+        self._calls = self._elements = self._measured = 0
         self._pending.clear()
         self._callees.clear()
 
@@ -73,31 +76,32 @@ class Site(Probe):
             except RecursionError:
                 pass
             except Exception as error:
-                self._fail(recorder, get_frame(1), error)
+                self._fail(recorder, error)
         return function
 
     def on_callee(
         self, recorder: Recorder, frame: FrameType, given: Any, receiver: Any = None
     ) -> Callee | None:
         """`receiver` is for a method that could not be bound."""
-        function, callee = given, None
-        if type(given) is not BuiltinFunctionType:
-            function = naming.unwrap(given)
-        inner = given.__func__ if type(given) is MethodType else given
+        function, callee, kind = given, None, type(given)
+        inner = given.__func__ if kind is MethodType else given
         if type(inner) is not FunctionType or id(inner.__code__) not in SEEN:
+            if kind is not BuiltinFunctionType and kind is not FunctionType:
+                function = naming.unwrap(given)
             key = naming.identity(function)
             callee = self._callees[key] if key in self._callees else self._name(recorder, function)
         if callee is None:
-            self._pending.pop(id(frame), None)
+            if self._pending:
+                self._pending.pop(id(frame), None)
             return None
         operation = self._open(recorder, frame, callee)
         if callee.bound:
             receiver = naming.receiver_of(function)
-        if receiver is not None and 0 < (kind := KINDS[type(receiver)]) < LIST:
-            operation.read(recorder.ledger, receiver, kind, self.shape.receiver, False)
+        if receiver is not None and 0 < (held := KINDS[type(receiver)]) < LIST:
+            operation.read(recorder.ledger, receiver, held, self.shape.receiver, False)
         if operation.values is not None:
             operation.values += [("", receiver)] * callee.bound
-            if type(given) is partial:
+            if kind is partial:
                 operation.values += [("*", given.args), ("**", given.keywords)]
         if self._last < 0:
             self._begin(recorder, frame, operation)
@@ -113,105 +117,121 @@ class Site(Probe):
         start = perf_counter()
         if len(self._callees) > _MAX_CALLEES:
             self._callees.clear()
-        callee = None if is_seen_inside(function) else naming.callee_of(function, self.shape.name)
+        callee = None if _is_seen_inside(function) else naming.callee_of(function, self.shape.name)
         self._callees[naming.identity(function)] = callee
         recorder.local.clocks.lose(start)
         return callee
 
     def _open(self, recorder: Recorder, frame: FrameType, callee: Callee) -> Operation:
-        if len(self._pending) > _MAX_PENDING:
-            self._pending.clear()
-        operation = self._pending[id(frame)] = Operation(callee)
-        if recorder.sampler and callee.name in recorder.sampler.names:
-            spot = operation.spot_in(recorder.locate(frame)[0], self.shape)
-            operation.values = [] if recorder.sampler.wants(spot) else None
+        pending, key = self._pending, id(frame)
+        if pending and len(pending) > _MAX_PENDING:
+            pending.clear()
+        operation = pending[key] = Operation(callee)
+        if (sampler := recorder.sampler) and callee.name in sampler.names:
+            place = (recorder.live.get(key) or recorder.locate(frame)).place
+            if place.spots.get((self.shape, callee.name)) not in sampler.finished:
+                operation.values = []
         return operation
 
     def _begin(self, recorder: Recorder, frame: FrameType, operation: Operation) -> None:
         if operation.values is not None:
-            start, values, operation.values = perf_counter(), operation.values, None
             if operation.inputs or self._form == CALL:
-                spot = operation.spot_in(recorder.locate(frame)[0], self.shape)
-                recorder.sampler.save(spot, values)
-            recorder.local.clocks.lose(start)
+                self._sample(recorder, frame, operation, operation.values)
+            operation.values = None
+        measure = False
         # Reading the process's memory costs too much to do it where there may be no array.
-        self._calls += operation.reads_arrays
-        operation.begin(recorder, operation.reads_arrays and is_measured(self._calls))
+        if operation.reads_arrays:
+            self._calls += 1
+            if self._calls >= self._measured:
+                measure, self._measured = True, next_measured(self._calls)
+        operation.begin(recorder, measure)
 
-    def operand(self, value: Any, index: int) -> Any:
-        if recorder := recording.current:
-            frame = get_frame(1)
-            try:
-                self.on_operand(recorder, frame, value, index)
-            except RecursionError:
-                pass
-            except Exception as error:
-                self._fail(recorder, frame, error)
+    def _sample(
+        self, recorder: Recorder, frame: FrameType, operation: Operation, values: list[Any]
+    ) -> None:
+        start, first = perf_counter(), len(values) - len(self._operands)
+        for position, keyword, value in self.shape.literals:
+            values.insert(first + position, (keyword, value))
+        recorder.sampler.save(operation.spot_in(recorder.locate(frame).place, self.shape), values)
+        recorder.local.clocks.lose(start)
+
+    def operand(self, value: Any, index: int, frame: FrameType | None = None) -> Any:
+        if not (recorder := recording.current):
+            return value
+        try:
+            frame = frame or get_frame(1)
+            form, kind, seen = self._form, KINDS[type(value)], value
+            if index or form == CALL:
+                operation = self._pending.get(id(frame))
+                if operation is None:
+                    return value
+            elif form == GET and kind >= SCALAR:
+                if self._pending:
+                    self._pending.pop(id(frame), None)
+                return value
+            elif form == ATTRIBUTE and kind in (UNSEEN, NDARRAY, TENSOR):
+                owner = LIBRARIES["torch" if kind == TENSOR else "numpy"]
+                operation = self._open(recorder, frame, Callee(f"{owner}.{self.shape.name}"))
+            else:
+                operation = self._open(recorder, frame, self._operator)
+            label, keyword, is_target = self._operands[index]
+            if form == AUGMENTED:
+                seen, label, is_target = self._updated(operation, value, index)
+                kind = KINDS[type(seen)]
+            if kind:
+                if kind < LIST:
+                    operation.read(recorder.ledger, seen, kind, label, is_target)
+                elif form == CALL:
+                    for each in find_arrays(seen):
+                        operation.read(recorder.ledger, each, KINDS[type(each)], label, is_target)
+            if operation.values is not None and operation.held is None:
+                operation.values.append((keyword if form == CALL else "", seen))
+            if index == self._last:
+                self._begin(recorder, frame, operation)
+        except RecursionError:
+            pass
+        except Exception as error:
+            self._fail(recorder, error)
         return value
 
-    def on_operand(self, recorder: Recorder, frame: FrameType, value: Any, index: int) -> None:
-        form, kind = self._form, KINDS[type(value)]
-        if index or form == CALL:
-            operation = self._pending.get(id(frame))
-            if operation is None:
-                return
-        elif form == GET and kind >= SCALAR:
-            self._pending.pop(id(frame), None)
-            return
-        else:
-            callee = self._operator
-            if form == ATTRIBUTE and kind in (UNSEEN, NDARRAY, TENSOR):
-                owner = LIBRARIES["torch" if kind == TENSOR else "numpy"]
-                callee = Callee(f"{owner}.{callee.name}")
-            operation = self._open(recorder, frame, callee)
-        label, keyword, is_target = self._operands[index]
-        if form == AUGMENTED:
-            if is_target:
-                value = self._updated(operation, value, keyword)
-            elif operation.held is not None:
-                value, operation.held = stored_item(operation.held, value), None
-                label, is_target = self._operands[0].label, True
-            elif keyword == "[]":
-                operation.values = None
-            kind = KINDS[type(value)]
-        if kind:
-            if kind < LIST:
-                operation.read(recorder.ledger, value, kind, label, is_target)
-            elif form == CALL:
-                for array in find_arrays(value):
-                    operation.read(recorder.ledger, array, KINDS[type(array)], label, is_target)
-        if operation.values is not None and operation.held is None:
-            operation.values.append((keyword if form == CALL else "", value))
-        if index == self._last:
-            self._begin(recorder, frame, operation)
+    def _updated(self, operation: Operation, value: Any, index: int) -> tuple[Any, str, bool]:
+        """An operand of `owner.name -= x` or `owner[key] -= x`, its label, and if it is written.
 
-    def _updated(self, operation: Operation, owner: Any, how: str) -> Any:
-        """What `owner.name -= x` or `owner[key] -= x` updates, without evaluating it twice."""
-        if how.startswith("."):
-            return stored_attribute(owner, how[1:])
-        if how == "[" and type(owner) in (list, dict):
-            operation.held = owner
-            return None
-        return owner
+        What is updated is found without evaluating it twice.
+        """
+        label, how, is_target = self.shape.operands[index]
+        if not is_target:
+            if operation.held is not None:
+                item, operation.held = stored_item(operation.held, value), None
+                return item, self.shape.operands[0].label, True
+            if how == "[]":
+                operation.values = None
+        elif how[:1] == ".":
+            value = stored_attribute(value, how[1:])
+        elif how == "[" and type(value) in (list, dict):
+            operation.held, value = value, None
+        return value, label, is_target
 
     def done(self, result: Any) -> Any:
         end = perf_counter()
         if recorder := recording.current:
-            frame = get_frame(1)
             try:
+                guard = self._guard
                 if self._is_root:
-                    self._guard.left -= 1
-                operation = self._pending.pop(id(frame), None)
-                if operation and (
-                    operation.inputs or KINDS[type(result)] or operation.callee.holds
-                ):
-                    self.on_done(recorder, frame, operation, result, end)
-                if self._guard.left <= 0:
-                    self._guard.spend()
+                    guard.left -= 1
+                if self._pending:
+                    frame = get_frame(1)
+                    operation = self._pending.pop(id(frame), None)
+                    if operation and (
+                        operation.inputs or KINDS[type(result)] or operation.callee.holds
+                    ):
+                        self.on_done(recorder, frame, operation, result, end)
+                if guard.left <= 0:
+                    guard.spend()
             except RecursionError:
                 pass
             except Exception as error:
-                self._fail(recorder, frame, error)
+                self._fail(recorder, error)
         return result
 
     def take(self, frame: FrameType) -> Operation | None:
@@ -237,30 +257,17 @@ class Site(Probe):
             self._guard.left = PATIENCE
             if resting:
                 wake()
-        operation.finish(recorder, frame, self.shape, list(map(ledger.add, results)), end)
+        if 0 < kind < LIST:
+            entries = [ledger.add(result, kind)]
+        else:
+            entries = [ledger.add(each, KINDS[type(each)]) for each in results]
+        operation.finish(recorder, frame, self.shape, entries, end)
 
     def _is_element(self, operation: Operation, kind: int) -> bool:
         if self._form == GET:
             return kind in (0, SCALAR)
-        return self.shape.by_index and sum(each.kind != SCALAR for each in operation.inputs) == 1
+        return self.shape.by_index and sum(e.kind != SCALAR for e, _ in operation.inputs) == 1
 
-    def _fail(self, recorder: Recorder, frame: FrameType, error: Exception) -> None:
-        self._pending.pop(id(frame), None)
+    def _fail(self, recorder: Recorder, error: Exception) -> None:
+        self._pending.clear()
         recorder.failed(error, self.shape.span)
-
-
-def stored_attribute(owner: Any, name: str) -> Any:
-    """An attribute that is simply stored in the object, or None. No property runs."""
-    try:
-        return object.__getattribute__(owner, "__dict__").get(name)
-    except (AttributeError, TypeError):
-        return None
-
-
-def stored_item(container: Any, key: Any) -> Any:
-    """An item of a plain container, or None."""
-    if type(container) is dict and type(key) in (str, int):
-        return container.get(key)
-    if type(container) in (list, tuple) and type(key) is int:
-        return container[key] if -len(container) <= key < len(container) else None
-    return None

@@ -8,9 +8,10 @@ from typing import Any
 from codedag_lint.tracing import naming, swapping
 from codedag_lint.tracing.arrays import LIBRARIES
 from codedag_lint.tracing.guards import Function
-from codedag_lint.tracing.operations import CALL, Operation, Shape
+from codedag_lint.tracing.operations import Operation
 from codedag_lint.tracing.places import span_at, span_of_code
 from codedag_lint.tracing.recorder import Recorder
+from codedag_lint.tracing.shapes import CALL, Shape
 from codedag_lint.tracing.user_code import GENERATED, INLINED, is_user_file, is_user_namespace
 
 
@@ -78,7 +79,7 @@ class Profiler:
         if operation := self._open.pop(id(frame), None):
             key = frame.f_code, frame.f_lasti
             if key not in self._shapes:
-                self._shapes[key] = Shape(CALL, "", span_at(frame), (), ())
+                self._shapes[key] = Shape(CALL, "", span_at(frame))
             operation.finish(self._recorder, frame, self._shapes[key], [], end)
 
 

@@ -5,6 +5,7 @@ which has its edges and its time, but no shape.
 """
 
 import ast
+from collections.abc import Iterable
 from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
@@ -19,10 +20,11 @@ from codedag_lint.tracing.arrays import (
     Unseen,
     find_arrays,
 )
-from codedag_lint.tracing.guards import PATIENCE
-from codedag_lint.tracing.operations import CALL, GET, SET, Operation
+from codedag_lint.tracing.guards import PATIENCE, Guard
+from codedag_lint.tracing.operations import Operation
 from codedag_lint.tracing.peeking import Peek
 from codedag_lint.tracing.recorder import Recorder
+from codedag_lint.tracing.shapes import CALL, GET, SET
 from codedag_lint.tracing.statements import DEFINITIONS, Source, Statement, Table, Work
 from codedag_lint.tracing.stepping import local_variables
 from codedag_lint.tracing.user_code import INLINED
@@ -75,21 +77,19 @@ class Reader:
         return self._tables[id(code)]
 
     def begin_row(self, frame: FrameType) -> bool:
-        for guard in self._table(frame.f_code).rows.get(frame.f_lineno, ()):
-            if guard.on:
-                return True
+        rows = self._table(frame.f_code).rows
+        if _is_any_on(rows.get(frame.f_lineno, ())):
+            return True
         if frame.f_code.co_name not in INLINED:
             return bool(self._statement)
-        guards = self._table(frame.f_code).rows.values()
-        frame.f_trace_lines = any(guard.on for each in guards for guard in each)
+        frame.f_trace_lines = any(map(_is_any_on, rows.values()))
         return bool(self._running)
 
     def step(self, frame: FrameType, offset: int) -> bool:
-        now = perf_counter()
-        step = self._table(frame.f_code).steps.get(offset)
+        step = (self._tables.get(id(frame.f_code)) or self._table(frame.f_code)).steps.get(offset)
         if step is None:
             return False
-        statement, work, guards = step
+        now, (statement, work, guards) = perf_counter(), step
         try:
             if self._running:
                 self._end(frame, self._running, offset, now)
@@ -98,14 +98,14 @@ class Reader:
             if work and work.guard.left <= 0 and work.guard.on:
                 work.guard.on = False
                 self._owner.rested(frame)
-            if any(guard.on for guard in ([work.guard] if work else guards)):
+            if work.guard.on if work else _is_any_on(guards):
                 self._statement = statement
                 if work:
                     self._begin(frame, work)
         except Exception as error:
             self._running = self._ended = None
             self._recorder.failed(error)
-        return any(guard.on for guard in guards)
+        return _is_any_on(guards)
 
     def _begin(self, frame: FrameType, work: Work) -> None:
         recorder, site, node = self._recorder, work.site, work.node
@@ -118,7 +118,7 @@ class Reader:
             if not 0 < KINDS[type(owner)] < SCALAR and (form == SET or type(owner) is list):
                 return
             self._record(self._ended, self._guess(self._ended))
-        values = [peek(each) for each in work.operands]
+        values = list(map(peek, work.operands))
         for each in (node, *work.operands):
             self._results.pop(each, None)
         if form == GET and KINDS[type(values[0])] >= LIST:
@@ -126,8 +126,8 @@ class Reader:
         receiver = None
         if form == CALL:
             function = peek(node.func)
-            if isinstance(node.func, ast.Attribute) and type(peek(node.func.value)) is Unseen:
-                receiver = peek(node.func.value)
+            if type(owner := self._results.get(getattr(node.func, "value", node))) is Unseen:
+                receiver = owner if isinstance(node.func, ast.Attribute) else None
             if function is None or type(function) is Unseen:
                 site.on_unknown_callee(recorder, frame)
             elif (callee := site.on_callee(recorder, frame, function, receiver)) and callee.shy:
@@ -137,7 +137,7 @@ class Reader:
         self._passed = [each for each in arrays if type(each) is Unseen]
         self._class_name = _class_name(arrays[0]) if arrays else ""
         for index, value in enumerate(values):
-            site.on_operand(recorder, frame, value, index)
+            site.operand(value, index, frame)
 
     def entered(self, frame: FrameType) -> None:
         """A probed function begins."""
@@ -182,7 +182,7 @@ class Reader:
         if last in _ENDS:
             return None
         if not operation.reads_arrays:
-            is_maker = library in LIBRARIES and last.islower() and ended.work.site.shape.operands
+            is_maker = library in LIBRARIES and last.islower() and _has_operands(ended.work)
             return Unseen(LIBRARIES[library]) if is_maker else None
         if operation.callee.passive:
             return None
@@ -231,6 +231,13 @@ class Reader:
                 ledger.identify(temporary, array)
 
 
+def _is_any_on(guards: Iterable[Guard]) -> bool:
+    for guard in guards:  # noqa: SIM110 - A generator costs more than the few turns.
+        if guard.on:
+            return True
+    return False
+
+
 def _class_name(array: Any) -> str:
     if type(array) is Unseen:
         return array.class_name
@@ -245,6 +252,10 @@ def _filled(ended: _Ended, peek: Peek) -> Any:
     values = [peek(each) for each in (getattr(node.func, "value", None), *node.args)]
     arrays = [each for each in values if 0 < KINDS[type(each)] <= IMAGE]
     return arrays[0 if callee.name.startswith("torch.") else -1] if arrays else None
+
+
+def _has_operands(work: Work) -> bool:
+    return bool(work.operands or work.site.shape.literals)
 
 
 def _is_discarded(node: ast.AST, statement: Statement) -> bool:

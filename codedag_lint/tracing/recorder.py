@@ -61,6 +61,12 @@ class Clocks:
         self.accounted += seconds
         self.lost += seconds
 
+    def shares(self, elapsed: float, accounted: float, lost: float) -> tuple[float, float]:
+        """The own and the total time of what began at these two readings."""
+        own, total = elapsed - self.accounted + accounted, elapsed - self.lost + lost
+        own = own if own > 0 else 0.0
+        return own, total if total > own else own
+
     def returned_since(self, start: float) -> list[Version]:
         taken = []
         while self.returns and self.returns[-1][0] >= start:
@@ -112,11 +118,8 @@ class Recorder:
         self._deep = self._deep.after_fork()
         self._base = self.ledger.next_id()
 
-    def locate(self, frame: FrameType | None) -> tuple[Place, int]:
-        """The frame's place, and the id of the call that it is part of."""
-        activation = self.live.get(id(frame))
-        if activation is not None:
-            return activation.place, activation.id
+    def locate(self, frame: FrameType | None) -> Activation:
+        """The frame's place, with the id of the call that it is part of."""
         unknown = []
         while frame is not None and (activation := self.live.get(id(frame))) is None:
             code = frame.f_code
@@ -127,15 +130,13 @@ class Recorder:
                 break
             frame = frame.f_back
         activation = activation or self._thread_root
-        place, call = activation.place, activation.id
         for each in reversed(unknown):
             if timed := TIMED.get(id(each.f_code)):
                 # Its probes were resting when it was called.
                 activation = timed.begin(self, each, 0)
-                place, call = activation.place, activation.id
             elif each.f_code.co_name not in INLINED:
-                place = self.child(place, each, None)
-        return place, call
+                activation = Activation(self.child(activation.place, each, None), activation.id)
+        return activation
 
     def child(self, place: Place, frame: FrameType, span: Span | None) -> Place:
         """The place of a frame that was called from `place`. With a span, it is a stage."""
@@ -158,14 +159,20 @@ class Recorder:
             found = place.children.setdefault(key, found)
         return found
 
+    def resident(self) -> int:
+        """The process's memory, or 0 if that is not tracked."""
+        if not self.track_memory:
+            return 0
+        start, size = perf_counter(), resident_bytes()
+        self.local.clocks.lose(start)
+        return size
+
     def enter(self, frame: FrameType, owner: Timed, count: int, measure: bool) -> Activation:
-        around, parent = self.locate(frame.f_back)
-        activation = Activation(self.child(around, frame, owner.span), self.ledger.next_id(), owner)
-        activation.parent, activation.count = parent, count
-        clocks, activation.resident = self.local.clocks, 0
-        if measure and self.track_memory:
-            start, activation.resident = perf_counter(), resident_bytes()
-            clocks.lose(start)
+        around = self.live.get(id(frame.f_back)) or self.locate(frame.f_back)
+        place = self.child(around.place, frame, owner.span)
+        activation = Activation(place, self.ledger.next_id(), owner)
+        activation.parent, activation.count = around.id, count
+        clocks, activation.resident = self.local.clocks, self.resident() if measure else 0
         activation.accounted, activation.lost = clocks.accounted, clocks.lost
         activation.work = clocks.work
         self.live[id(frame)] = activation
@@ -176,8 +183,7 @@ class Recorder:
         clocks, spot = self.local.clocks, activation.place.spot
         assert spot is not None
         elapsed = end - activation.start
-        own = max(elapsed - (clocks.accounted - activation.accounted), 0.0)
-        total = max(elapsed - (clocks.lost - activation.lost), own)
+        own, total = clocks.shares(elapsed, activation.accounted, activation.lost)
         clocks.accounted += own
         event = Event(spot, activation.id, activation.parent, activation.start, total, own)
         event.count = activation.count

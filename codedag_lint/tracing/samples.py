@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from codedag_lint.tracing.arrays import IMAGE, KINDS, TENSOR, find_arrays, inspect_array
 from codedag_lint.tracing.events import Spot
+from codedag_lint.tracing.members import stored_attribute
 from codedag_lint.tracing.naming import is_user_class
-from codedag_lint.tracing.probes import stored_attribute
 from codedag_lint.tracing.trace import Stage, Trace
 from codedag_lint.tracing.user_code import is_user_file
 
@@ -24,6 +24,8 @@ _CALLS = (1, 2, 5)
 _MAX_SAMPLE_BYTES = 128 << 20
 #: Later samples leave room for the first of every other stage.
 _MAX_BYTES_FOR_FIRST, _MAX_BYTES_FOR_LATER = 1 << 30, 256 << 20
+#: Each process appends a byte to this file for each block that it saves.
+_USED, _BLOCK_BYTES = "used", 4096
 
 
 class Sample(NamedTuple):
@@ -79,16 +81,17 @@ class Sampler:
     def __init__(self, folder: str, names: frozenset[str]) -> None:
         self.folder, self.names = folder, names
         self._calls: Counter[Spot] = Counter()
+        #: The stages of which no more calls are wanted.
+        self.finished: set[Spot] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sampler, (self.folder, self.names)
 
-    def wants(self, spot: Spot) -> bool:
-        return self._calls[spot] < _CALLS[-1]
-
     def save(self, spot: Spot, values: list[tuple[str, Any]]) -> None:
         self._calls[spot] += 1
         call = self._calls[spot]
+        if call >= _CALLS[-1]:
+            self.finished.add(spot)
         path = os.path.join(self.folder, f"{_stem(spot, spot.span[:5])}-{call}.sample")
         if call not in _CALLS or os.path.exists(path):
             return
@@ -97,15 +100,17 @@ class Sampler:
             arrays = [array for _, value in values for array in find_arrays(value)]
             size = sum(inspect_array(each, KINDS[type(each)])[0].bytes for each in arrays)
             room = _MAX_BYTES_FOR_FIRST if call == 1 else _MAX_BYTES_FOR_LATER
-            room -= sum(entry.stat().st_size for entry in os.scandir(self.folder))
-            if size > min(room, _MAX_SAMPLE_BYTES):
-                return
-            data = io.BytesIO()
-            _Pickler(data, protocol=4).dump(tuple(_sample(values)))
-            if data.tell() <= min(room, _MAX_SAMPLE_BYTES):
-                draft = Path(f"{path}.{os.getpid()}")
-                draft.write_bytes(data.getbuffer())
-                draft.replace(path)
+            with open(os.path.join(self.folder, _USED), "ab") as used:
+                room = min(room - used.tell() * _BLOCK_BYTES, _MAX_SAMPLE_BYTES)
+                if size > room:
+                    return
+                data = io.BytesIO()
+                _Pickler(data, protocol=4).dump(tuple(_sample(values)))
+                if data.tell() <= room:
+                    used.write(bytes(data.tell() // _BLOCK_BYTES + 1))
+                    draft = Path(f"{path}.{os.getpid()}")
+                    draft.write_bytes(data.getbuffer())
+                    draft.replace(path)
 
 
 def read_samples(folder: Path, trace: Trace) -> dict[int, list[Sample]]:

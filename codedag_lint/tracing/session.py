@@ -226,7 +226,7 @@ class _Inheritance:
         if active is None:
             return tuple, ()
         recorder = active.recorder
-        place, epoch = recorder.locate(sys._getframe())[0], recorder.local.clocks.epoch
+        place, epoch = recorder.locate(sys._getframe()).place, recorder.local.clocks.epoch
         fresh = [replace(each, sink=each.sink.fresh()) for each in active.subscriptions]
         return _resume, (fresh, place.path, place.depth, place.spot, epoch and epoch.spot)
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from codedag_lint.tracing import syntax
 from codedag_lint.tracing.guards import Guard
-from codedag_lint.tracing.operations import ATTRIBUTE, AUGMENTED, CALL, GET, OPERATOR, SET
 from codedag_lint.tracing.probes import Site
+from codedag_lint.tracing.shapes import ATTRIBUTE, AUGMENTED, CALL, GET, OPERATOR, SET
 
 #: The instructions that carry out each form.
 _OPCODES = {

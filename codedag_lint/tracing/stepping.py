@@ -63,6 +63,8 @@ else:
         def __init__(self, frame: FrameType, listener: Listener) -> None:
             self._frame, self._listener = frame, listener
             self._is_on = False
+            #: The rows that have been of no interest since any row last was.
+            self._idle: set[int] = set()
             self._on_call, self._on_event = self._call, self._event
 
         def start(self) -> bool:
@@ -74,16 +76,22 @@ else:
             return True
 
         def _call(self, frame: FrameType, _event: str, _argument: object) -> Any:
+            if frame.f_code.co_name not in INLINED:
+                return None
             caller = frame.f_back
-            if frame.f_code.co_name in INLINED and caller and caller.f_trace is self._on_event:
-                return self._on_event
-            return None
+            return self._on_event if caller and caller.f_trace is self._on_event else None
 
         def _event(self, frame: FrameType, event: str, _argument: object) -> None:
-            if event == "opcode":
+            if event == "line":
+                if frame.f_lineno in self._idle and frame is self._frame:
+                    return
+                frame.f_trace_opcodes = is_wanted = self._listener.begin_row(frame)
+                if is_wanted:
+                    self._idle.clear()
+                elif frame is self._frame:
+                    self._idle.add(frame.f_lineno)
+            elif event == "opcode":
                 self._listener.step(frame, frame.f_lasti)
-            elif event == "line":
-                frame.f_trace_opcodes = self._listener.begin_row(frame)
 
         def stop(self) -> None:
             self._is_on = False

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import decode_source
-from itertools import chain
+from itertools import chain, islice
 from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,7 +18,8 @@ from weakref import WeakKeyDictionary
 from codedag_lint.tracing import probes, syntax
 from codedag_lint.tracing import recorder as recording
 from codedag_lint.tracing.guards import Function
-from codedag_lint.tracing.naming import members_of, python_function, unwrap
+from codedag_lint.tracing.members import members_of
+from codedag_lint.tracing.naming import python_function, unwrap
 from codedag_lint.tracing.user_code import GENERATED
 from codedag_lint.tracing.weaving import Weaver
 
@@ -98,7 +99,8 @@ def _pairs(
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pairs = {}  # Probes nest deeper than the source does, and may pass a limit of Python's.
         known = _files[filename, way] = lines, pairs
-        _idle_holders.update((key, _holders(key)) for key in _originals.keys() - _idle_holders)
+        added = list(islice(reversed(_originals), len(_originals) - len(_idle_holders)))
+        _idle_holders.update((key, _holders(key)) for key in added)
     return known[1]
 
 

@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from codedag_lint.tracing.events import Span
-from codedag_lint.tracing.operations import (
+from codedag_lint.tracing.shapes import (
     ATTRIBUTE,
     AUGMENTED,
     CALL,
     GET,
     OPERATOR,
     SET,
+    Literal,
     Operand,
     Shape,
 )
@@ -147,7 +148,8 @@ def form_of(node: ast.AST) -> int | None:
             return CALL
         case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
             operator = node.op if isinstance(node, ast.BinOp) else node.ops[0]
-            is_idle = _is_text(left) or _is_text(right) or _is_constant(node)
+            is_idle = _is_text(left) or _is_text(right)
+            is_idle = is_idle or (_is_constant(right) and _is_constant(left))
             return OPERATOR if type(operator) in _OPERATORS and not is_idle else None
         case ast.UnaryOp(op=unary) if type(unary) in _OPERATORS and not _is_constant(node):
             return OPERATOR
@@ -190,8 +192,25 @@ def _plain(slots: list[Slot]) -> list[tuple[Slot, Operand]]:
     return [(slot, Operand(label(slot.get()))) for slot in slots]
 
 
+def _is_literal(node: ast.AST) -> bool:
+    if isinstance(node, ast.Tuple):
+        return all(map(_is_literal, node.elts))
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return isinstance(node.operand, ast.Constant) and type(node.operand.value) in (int, float)
+    return isinstance(node, ast.Constant)
+
+
+def _needs_probe(node: ast.AST, slot: Slot) -> bool:
+    is_first_item = isinstance(node, ast.Subscript | ast.Attribute) and slot.field == "value"
+    return isinstance(node, ast.stmt) or is_first_item or not _is_literal(slot.get())
+
+
 def operands_of(node: ast.AST) -> list[tuple[Slot, Operand]]:
-    """In the order in which Python evaluates them."""
+    """Those that need a probe, in the order in which Python evaluates them."""
+    return [pair for pair in _all_operands(node) if _needs_probe(node, pair[0])]
+
+
+def _all_operands(node: ast.AST) -> list[tuple[Slot, Operand]]:
     match node:
         case ast.Call():
             found = []
@@ -235,20 +254,28 @@ def _updated(node: ast.AugAssign) -> list[tuple[Slot, Operand]]:
 
 def shape_of(node: Any, form: int, span: Span, targets: tuple[str, ...]) -> Shape:
     operands = tuple(operand for _, operand in operands_of(node))
+    literals = tuple(
+        Literal(position, operand.keyword, ast.literal_eval(slot.get()))
+        for position, (slot, operand) in enumerate(_all_operands(node))
+        if not _needs_probe(node, slot)
+    )
+    shape = Shape(form, "", span, operands, literals, targets)
     if form == CALL:
         method = node.func if isinstance(node.func, ast.Attribute) else None
-        spelled = label(node.func) or (method.attr if method else "")
-        return Shape(form, spelled, span, operands, targets, label(method and method.value))
-    if form == ATTRIBUTE:
-        return Shape(form, node.attr, span, operands, targets)
-    if form == GET:
-        return Shape(form, "operator.getitem", span, operands, targets)
-    if form == OPERATOR:
+        shape.name = label(node.func) or (method.attr if method else "")
+        shape.receiver = label(method and method.value)
+    elif form == ATTRIBUTE:
+        shape.name = node.attr
+    elif form == GET:
+        shape.name = "operator.getitem"
+    elif form == OPERATOR:
         operator = node.ops[0] if isinstance(node, ast.Compare) else node.op
-        return Shape(form, f"operator.{_OPERATORS[type(operator)]}", span, operands, targets)
-    item = node.targets[0] if form == SET else node.target
-    name = "setitem" if form == SET else f"i{_OPERATORS[type(node.op)].rstrip('_')}"
-    is_item = isinstance(item, ast.Subscript)
-    by_index = is_item and not any(isinstance(each, ast.Slice) for each in ast.walk(item.slice))
-    targets = (label(item.value if is_item else item),)
-    return Shape(form, f"operator.{name}", span, operands, targets, by_index=by_index)
+        shape.name = f"operator.{_OPERATORS[type(operator)]}"
+    else:
+        item = node.targets[0] if form == SET else node.target
+        name = "setitem" if form == SET else f"i{_OPERATORS[type(node.op)].rstrip('_')}"
+        shape.name, shape.targets = f"operator.{name}", (label(item),)
+        if isinstance(item, ast.Subscript):
+            shape.targets = (label(item.value),)
+            shape.by_index = not any(isinstance(each, ast.Slice) for each in ast.walk(item.slice))
+    return shape

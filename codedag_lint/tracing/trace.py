@@ -95,7 +95,7 @@ class Loader:
     loop_seconds: float = 0.0
     #: For the first batches, the dataset's indices that went into each.
     first_batches: list[list[int]] = field(default_factory=list)
-    #: The name of its dataset's class.
+    #: The name of its dataset's class, or of those that a `Subset` or `ConcatDataset` holds.
     dataset: str = ""
     #: The wait for each epoch's first batch, in which the workers start.
     start_seconds: float = 0.0

@@ -35,18 +35,17 @@ class Unroller:
         return Unroller, (), {"events": list(self.events)}
 
     def _calls_of(self, spot: Spot) -> _Calls:
-        calls = self._by_spot.get(spot)
-        if calls is None:
-            calls = self._by_spot[spot] = self._by_key.setdefault(spot.key, _Calls())
+        calls = self._by_spot[spot] = self._by_key.setdefault(spot.key, _Calls())
         return calls
 
     def add(self, event: Event) -> bool:
-        calls = self._calls_of(event.spot)
+        by_spot = self._by_spot
+        calls = by_spot.get(event.spot) or self._calls_of(event.spot)
         last, sources = calls.last, calls.sources
         known = len(sources)
         for version in event.reads:
-            if version.spot:
-                sources.add((self._calls_of(version.spot), version.output))
+            if spot := version.spot:
+                sources.add((by_spot.get(spot) or self._calls_of(spot), version.output))
         # A call is also kept if it shows an edge that no other does.
         is_news = len(sources) > known or event.id in self._awaited
         if last is None or is_news or (calls.kept < SEPARATE_CALLS and event.total and event.count):
@@ -59,8 +58,10 @@ class Unroller:
         last.count += event.count
         last.total += event.total
         last.own += event.own
-        last.more_memory += event.more_memory + min(event.memory, last.memory)
-        last.memory = max(event.memory, last.memory)
+        memory = event.memory
+        if memory > last.memory:
+            last.memory, memory = memory, last.memory
+        last.more_memory += event.more_memory + memory
         return False
 
     def absorb(self, other: "Unroller") -> None:

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from codedag_lint.tracing import syntax
 from codedag_lint.tracing.guards import Function, Guard
-from codedag_lint.tracing.operations import CALL
 from codedag_lint.tracing.probes import Site
+from codedag_lint.tracing.shapes import CALL
 
 _Node = TypeVar("_Node", bound=ast.expr | ast.stmt)
 

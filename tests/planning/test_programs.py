@@ -13,9 +13,10 @@ from codedag_lint import PipelineMigrator
 
 PROGRAM = Path(__file__).parents[1] / "pipelines/programs/detect_letterbox.py"
 TWO_LOADERS = """\
-from torch.utils.data import DataLoader
+from torch.utils.data import ConcatDataset, DataLoader, Subset
 
-training = DataLoader(range(8), 2, num_workers=1, multiprocessing_context="fork")
+split = Subset(ConcatDataset([range(5), range(5)]), range(8))
+training = DataLoader(split, 2, num_workers=1, multiprocessing_context="fork")
 for loader in [training, DataLoader(list(range(8)), 4)] * 2:
     for batch in loader:
         batch.sum()
