@@ -14,7 +14,8 @@ from codedag_lint.optimizer.partition import Partition, owners
 
 #: Python cannot patch operators, or the methods of types that are written in C.
 UNPATCHABLE = ("operator.", "numpy.ndarray.", "cv2.CLAHE.")
-_OBJECT_CALL = ".__call__"
+#: The suffix of a row that stands for the objects of a class, such as a `Compose`.
+OBJECT_CALL = ".__call__"
 #: Frames of their own before Python 3.12, and never part of a key.
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
 
@@ -64,7 +65,7 @@ def _key(node: DAGNode) -> str | None:
         return None
     function = str(node.name)
     callers, last = split_key(str(attribute(node, "context") or ""))
-    if f".{last.removesuffix(_OBJECT_CALL)}".endswith(f".{function.removesuffix(_OBJECT_CALL)}"):
+    if f".{last.removesuffix(OBJECT_CALL)}".endswith(f".{function.removesuffix(OBJECT_CALL)}"):
         function = last
     elif last:
         callers += (last,)
@@ -86,7 +87,7 @@ def _is_well_formed(key: str) -> bool:
 
 def _moves(function: str) -> bool:
     """Whether a redirected call would run on the device, and be worth a trip there on its own."""
-    source, table = function.removesuffix(_OBJECT_CALL), all_operations()
+    source, table = function.removesuffix(OBJECT_CALL), all_operations()
     module, _, name = source.rpartition(".")
     spec = table.get(source) or (None if name.startswith("_") else table.get(f"{module}.*"))
     if spec is None or spec.follower or name == "*" or source.startswith(UNPATCHABLE):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from codedag_lint.planning.planner import Decision
+from codedag_lint.planning.replays import INEXACT
 from codedag_lint.planning.sites import TORCHS, spec_of
 from codedag_lint.reporting.runtime_summary import Wait, Work
 from codedag_lint.reporting.units import percent
@@ -11,6 +12,8 @@ from codedag_lint.reporting.units import percent
 _LITTLE_WAIT = 0.15
 #: Starting workers takes about this long, so they cannot shorten a wait below it.
 _LEAST_WAIT_SECONDS = 0.1
+#: A share of the work that a verdict should account for.
+_MUCH = 0.25
 _FORKED = "forked DataLoader"
 #: From torch's errors.
 _NO_GPU = ("Found no NVIDIA driver", "not compiled with CUDA", "No CUDA GPUs are available")
@@ -61,6 +64,11 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
         return (
             "Change nothing as the code stands: its movable work runs in forked DataLoader "
             "workers. Only work that follows collation can use the device."
+        )
+    if (inexact := sum(e.seconds for e in work if e.patch_reason == INEXACT)) > whole * _MUCH:
+        return (
+            f"Change nothing: {percent(inexact / whole)} of the work must keep its exact floats, "
+            f"and no other call would clearly gain on {decision.goal.device}."
         )
     return f"Change nothing: no call would clearly gain on {decision.goal.device}."
 

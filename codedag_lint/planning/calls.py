@@ -1,8 +1,9 @@
 """Chooses the calls of a plan. Each uploads and downloads, so each has to pay by itself."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.planning.choices import Choice, Judge, Move
 from codedag_lint.planning.prices import total
@@ -15,9 +16,7 @@ _VIEW = "it gains only on an array that is on the device already"
 def choose_calls(sites: list[Site], judge: Judge) -> Choice:
     choice = Choice()
     for group in _sharing_lines(sites):
-        paths = dict.fromkeys(stage.path for site in group for stage in site.stages)
-        for path in paths:
-            calls = {site: [e for e in site.stages if e.path == path] for site in group}
+        for calls in _by_path(group):
             reasons = {site: _obstacle(site, stages, judge) for site, stages in calls.items()}
             if any(reasons.values()) or not _can_be_told_apart(group):
                 shares = f"a plan cannot tell it from another `{group[0].name}` on its line"
@@ -33,10 +32,18 @@ def choose_calls(sites: list[Site], judge: Judge) -> Choice:
     return choice
 
 
+def _by_path(group: list[Site]) -> Iterable[dict[Site, list[Stage]]]:
+    found: dict[tuple[str, ...], dict[Site, list[Stage]]] = {}
+    for site in group:
+        for stage in site.stages:
+            found.setdefault(stage.path, {each: [] for each in group})[site].append(stage)
+    return found.values()
+
+
 def _obstacle(site: Site, stages: list[Stage], judge: Judge) -> str:
     if not stages:
         return "it did not run on this call path"
-    reason = (not site.stays and site.no_plan) or judge.obstacle(site, stages)
+    reason = judge.obstacle(site, stages, site.no_plan)
     if reason or all(judge.prices.replay(site, stage).takes_host for stage in stages):
         return reason
     return _VIEW
@@ -78,13 +85,23 @@ def _frame_scopes(scope: Scope) -> Iterator[Scope]:
             yield from _frame_scopes(child)
 
 
-def neighbours(site: Site) -> Iterator[tuple[int, int]]:
+@per_scope
+def _calls_by_name(_scope: Scope) -> dict[str, list[tuple[int, int]]]:
+    """`neighbours` fills it."""
+    return {}
+
+
+def neighbours(site: Site) -> list[tuple[int, int]]:
     """The first and last rows of each call in the source that the site's key can match."""
     scope = site.scope
     while scope and scope.parent and (scope.is_comprehension or isinstance(scope.node, ast.Lambda)):
         scope = scope.parent
-    for each in _frame_scopes(scope) if scope else ():
-        for call in each.nodes(ast.Call):
-            found = operation_named(site.name, call, each)
-            if found and not found.migrated:
-                yield call.lineno, call.end_lineno or call.lineno
+    known = _calls_by_name(scope) if scope else {site.name: []}
+    if scope and site.name not in known:
+        known[site.name] = [
+            (call.lineno, call.end_lineno or call.lineno)
+            for each in _frame_scopes(scope)
+            for call in each.nodes(ast.Call)
+            if (found := operation_named(site.name, call, each)) and not found.migrated
+        ]
+    return known[site.name]

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections import Counter
+from collections import defaultdict
 
 import networkx as nx
 
@@ -22,6 +22,7 @@ class _Graph:
 
     def __init__(self, sites: list[Site], judge: Judge) -> None:
         self.sites, self._judge = sites, judge
+        self._index = {site: number for number, site in enumerate(sites)}
         self.prices: dict[Site, Price] = {}
         self.takes_host: dict[Site, bool] = {}
         for site in sites:
@@ -37,15 +38,15 @@ class _Graph:
                 self.takers[site] = list(dict.fromkeys(at[node] for node in nodes if node in at))
         self._shares = self._traced_shares()
 
-    def _traced_shares(self) -> Counter[tuple[Site, Site]]:
-        """For a source and a taker, the share of the taker's input that came from the source."""
+    def _traced_shares(self) -> defaultdict[Site, dict[Site, float]]:
+        """For each taker, the share of its input that came from each source."""
         owner = {stage.id: site for site in self.sites for stage in site.stages}
-        shares: Counter[tuple[Site, Site]] = Counter()
+        read = {site: max(sum(e.input_bytes for e in site.stages), 1) for site in self.sites}
+        shares: defaultdict[Site, dict[Site, float]] = defaultdict(dict)
         for flow in self._judge.trace.flows:
             source, taker = owner.get(flow.producer), owner.get(flow.consumer)
             if source and taker and taker in self.takers.get(source, ()):
-                read = sum(stage.input_bytes for stage in taker.stages)
-                shares[source, taker] += flow.bytes / max(read, 1)  # type: ignore[assignment]
+                shares[taker][source] = shares[taker].get(source, 0) + flow.bytes / read[taker]
         return shares
 
     def kept(self, moving: set[Site]) -> set[Site]:
@@ -53,10 +54,10 @@ class _Graph:
 
     def _uploaded(self, site: Site, kept: set[Site]) -> float:
         """The share of its input that comes from the host."""
-        return max(1 - sum(self._shares[source, site] for source in kept), 0)
+        return max(1 - sum(share for each, share in self._shares[site].items() if each in kept), 0)
 
     def cut(self) -> set[Site]:
-        index = {site: number for number, site in enumerate(self.sites)}
+        index = self._index
         tasks, data, keepers = [], [], set(self.takers)
         for site, price in self.prices.items():
             copies = price.upload * self._uploaded(site, keepers)
@@ -65,7 +66,7 @@ class _Graph:
                 Task(price.host, (price.kernel + copies) * MARGIN + _TIE_SECONDS * price.calls)
             )
         for site, takers in self.takers.items():
-            upload = sum(self.prices[each].upload * self._shares[site, each] for each in takers)
+            upload = sum(self.prices[e].upload * self._shares[e].get(site, 0) for e in takers)
             if not all(self.takes_host[each] for each in takers):
                 upload = math.inf
             download = math.inf if _creates(site) else self.prices[site].download
@@ -86,7 +87,7 @@ class _Graph:
         joined.add_nodes_from(site for site in self.sites if site in moving)
         joined.add_edges_from((site, taker) for site in kept for taker in self.takers[site])
         parts = nx.connected_components(joined)
-        return [self._move([site for site in self.sites if site in part], kept) for part in parts]
+        return [self._move(sorted(part, key=self._index.__getitem__), kept) for part in parts]
 
     def _move(self, sites: list[Site], kept: set[Site]) -> Move:
         whole = total([self.prices[site] for site in sites])
@@ -107,7 +108,7 @@ def _creates(site: Site) -> bool:
 def choose_chains(sites: list[Site], judge: Judge) -> Choice:
     choice = Choice()
     for site in sites:
-        if reason := (not site.stays and site.no_patch) or judge.obstacle(site, site.stages):
+        if reason := judge.obstacle(site, site.stages, site.no_patch):
             choice.refuse([site], reason)
     graph = _Graph([site for site in sites if site not in choice.reasons], judge)
     moving = set(graph.sites) if judge.place_all else graph.cut()

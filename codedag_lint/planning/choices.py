@@ -60,13 +60,16 @@ class Judge:
     #: The seconds that the first move costs, whichever it is.
     start: float
 
-    def obstacle(self, site: Site, stages: list[Stage]) -> str:
-        """What keeps these calls of a site on the host, apart from their price."""
+    def obstacle(self, site: Site, stages: list[Stage], barred: str) -> str:
+        """What keeps these calls of a site on the host, apart from their price.
+
+        `barred` is why this route cannot take the site, if it cannot.
+        """
         reached = self.reached(stages)
         if not reached and (site.flag == "approximate" or not site.stays):
             return self.prices.out_of_reach(stages[0])
-        if site.stays:
-            return site.stays
+        if site.stays or barred:
+            return site.stays or barred
         replays = [self.prices.replay(site, stage) for stage in reached]
         # One call path on which the kernel is wrong speaks against them all.
         everywhere = (self.prices.replay(site, stage) for stage in site.stages)

@@ -7,8 +7,9 @@ from pathlib import Path
 from codedag_lint.analysis.arrays.chains import Link, chains
 from codedag_lint.analysis.arrays.verdicts import Outcome
 from codedag_lint.analysis.trees import last_name
+from codedag_lint.optimizer.devices import OBJECT_CALL
 from codedag_lint.planning.prices import Prices
-from codedag_lint.planning.sites import OBJECT_CALL, Site, why_not_rewritten
+from codedag_lint.planning.sites import Site, why_not_rewritten
 from codedag_lint.planning.sources import Workspace
 
 

@@ -9,6 +9,7 @@ VERSION = 1
 #: The steps of the shortest tail that is timed.
 BASE_STEPS = 4
 DIFFERS = "its kernel's result differs from the original's on the sampled arguments"
+INEXACT = "its float kernel is not bit-exact, and later steps may magnify the error"
 
 
 class ReplaysError(Exception):

@@ -4,7 +4,7 @@ A trace ranks, it never proves: nothing here depends on a time or on a traced va
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from codedag_lint.analysis.arrays.chains import Link, chains
 from codedag_lint.analysis.arrays.kinds import operation_at
 from codedag_lint.analysis.arrays.matching import PILLOW_METHOD, Operation, match
+from codedag_lint.analysis.arrays.programs import program_files
 from codedag_lint.analysis.arrays.verdicts import (
     Outcome,
     Verdict,
@@ -25,22 +26,23 @@ from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.operations import operations
 from codedag_lint.catalog.opspec import OpSpec, Parity
-from codedag_lint.planning.sources import Workspace, traced_files
+from codedag_lint.optimizer.devices import OBJECT_CALL, UNPATCHABLE
+from codedag_lint.planning.sources import Workspace, source_files, traced_files
 from codedag_lint.tracing.loaders import FETCH
 from codedag_lint.tracing.trace import Stage, Trace
 
-#: The suffix of a row that stands for the objects of a class, such as a `Compose`.
-OBJECT_CALL = ".__call__"
 ENHANCER = "PIL.ImageEnhance."
 TORCHS = "it is torch's already, and runs where its tensors are"
 FETCHING = "it is collation, and any library's dataset code"
 NOQA = "a `noqa` comment keeps it as it is"
 
 _NODES: tuple[type[ast.expr | ast.stmt], ...] = (ast.Call, ast.BinOp, ast.UnaryOp, ast.AugAssign)
-_UNPATCHABLE = ("operator.", "numpy.ndarray.", "cv2.CLAHE.")
 _OPS_KEYWORDS = frozenset({"keep", "device", "exact", "approximate"})
+_SHARED = "other code of the project needs its exact floats, so only a plan may move it"
 
 Span = tuple[int, int, int | None, int | None]
+#: Finds the files that the traced script can run.
+Program = Callable[[], frozenset[Path]]
 
 
 @dataclass(eq=False)
@@ -85,6 +87,7 @@ def kernel_names() -> frozenset[str]:
 def find_sites(trace: Trace, workspace: Workspace) -> list[Site]:
     """In the order of the source. Raises StaleTrace."""
     sites = []
+    program = cache(lambda: program_files(filter(None, map(workspace.module, source_files(trace)))))
     for path, stages in sorted(traced_files(trace).items()):
         groups: dict[tuple[Span, str], list[Stage]] = {}
         for stage in stages:
@@ -94,7 +97,7 @@ def find_sites(trace: Trace, workspace: Workspace) -> list[Site]:
         module = workspace.module(path) if groups else None
         for (span, name), members in sorted(groups.items(), key=lambda pair: pair[0]):
             site = Site(name, path, members, spec_of(name))
-            _judge(site, module, span, workspace)
+            _judge(site, module, span, workspace, program)
             sites.append(site)
     return sites
 
@@ -115,7 +118,9 @@ def operation_named(source: str, node: ast.AST, scope: Scope) -> Operation | Non
     return found if found and found.spec.source == source else None
 
 
-def _judge(site: Site, module: Module | None, span: Span, workspace: Workspace) -> None:
+def _judge(
+    site: Site, module: Module | None, span: Span, workspace: Workspace, program: Program
+) -> None:
     node, site.scope = _nodes(module.scope).get(span, (None, None)) if module else (None, None)
     spec, scope = site.spec, site.scope
     written = match(node, scope) if node and scope else None
@@ -129,22 +134,29 @@ def _judge(site: Site, module: Module | None, span: Span, workspace: Workspace) 
         site.stays = "it has a keyword that `ops` would take for its own"
     if site.stays or spec is None:
         return
-    if spec.source.startswith(_UNPATCHABLE):
+    if spec.source.startswith(UNPATCHABLE):
         site.no_plan = "Python cannot patch operators and methods of C types"
     site.flag = _unvouched(spec).flag
     operation = operation_named(spec.source, node, scope) if node and scope else None
     if operation and not operation.is_pipeline:
-        _adopt(site, operation, workspace)
+        _adopt(site, operation, workspace, program)
     elif not spec.source.endswith(OBJECT_CALL):
         site.no_patch = "nothing in the source shows which function it calls"
     if workspace.is_silenced(site.path, _rule(spec, operation), site.row):
         site.stays = NOQA
 
 
-def _adopt(site: Site, operation: Operation, workspace: Workspace) -> None:
+def _adopt(site: Site, operation: Operation, workspace: Workspace, program: Program) -> None:
     seen = operation_at(operation.node, operation.scope)
     is_vouched = seen is not None and seen.spec is operation.spec and is_bulk(operation)
     found = verdict(operation) if is_vouched else _unvouched(operation.spec)
+    if found.amplifier and not (
+        found.outcome is Outcome.UNSAFE and workspace.wishes(site.path).unsafe
+    ):
+        # A plan runs only this script, but a patch edits a file that others share.
+        own = verdict(operation, program())
+        if own.outcome is Outcome.SAFE and not own.flag:
+            found, site.no_patch = own, _SHARED
     if found.outcome is Outcome.STAYS:
         site.stays = found.reason
     elif found.outcome is Outcome.BY_HAND:

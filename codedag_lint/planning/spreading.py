@@ -20,8 +20,9 @@ def spread(moves: list[Move], trace: Trace, devices: list[str]) -> dict[str, str
     """Returns each partition's device. A site has the same one on all its call paths."""
     joined = nx.Graph()
     joined.add_edges_from((move, site) for move in moves for site in move.sites)
+    order = {move: number for number, move in enumerate(moves)}
     parts = nx.connected_components(joined)
-    clusters = [[move for move in moves if move in part] for part in parts]
+    clusters = [sorted(filter(order.__contains__, part), key=order.__getitem__) for part in parts]
     dag = ExecutionDAG()
     owner: dict[int, int] = {}
     for number, cluster in enumerate(clusters):

@@ -75,7 +75,8 @@ def _unmovable(decision: Decision) -> Iterator[Site]:
 
 def _moved(move: Move, decision: Decision) -> Moved:
     prices = decision.judge.prices
-    pairs = [(site, e) for site in move.sites for e in site.stages if e in move.stages]
+    moving = {stage.id for stage in move.stages}
+    pairs = [(site, e) for site in move.sites for e in site.stages if e.id in moving]
     # An inner call runs before the one around it.
     ordered = sorted(move.sites, key=lambda site: (site.end_row, site.stages[0].end_column))
     return Moved(
@@ -83,7 +84,7 @@ def _moved(move: Move, decision: Decision) -> Moved:
         shown_path(move.sites[0].path, Path.cwd()),
         move.sites[0].row,
         move.device,
-        max(sum(e.calls for e in site.stages if e in move.stages) for site in move.sites),
+        max(sum(e.calls for e in site.stages if e.id in moving) for site in move.sites),
         move.before,
         move.after,
         approximate=any(site.flag == "approximate" for site in move.sites),

@@ -80,11 +80,11 @@ class _Index:
             own = [self.loader_of(each) for each in fetches if each.name.endswith(_FETCHES)]
             return [each for each in self._loaders.values() if each not in own]
         first = min([tail.node.lineno, *(each.lineno for each in tail.node.decorator_list)])
-        in_file = self._files.get(path_of(tail.scope), ())
+        in_file = {each.id for each in self._files.get(path_of(tail.scope), ())}
         own = [
             self.loader_of(each)
             for each in fetches
-            if each in in_file and first <= each.row <= tail.node.lineno
+            if each.id in in_file and first <= each.row <= tail.node.lineno
         ]
         return [each for each in self._loaders.values() if each in own]
 
@@ -143,6 +143,8 @@ def find_tails(trace: Trace, workspace: Workspace) -> list[TracedTail]:
         for step in (step for run in runs for step in run.steps):
             if stages := [e for e in index.at(step) if index.loader_of(e) in traced.loaders]:
                 traced.stages[step.node] = stages
+        if not traced.stages and all(step.image for run in runs for step in run.steps):
+            continue  # It is in a transform or a branch that this run did not use.
         widening = {run.steps[0].node: run for run in reversed(runs) if run.steps[0].widens}
         parts = index.wide_parts(traced.loaders)
         conversions = (_conversion(traced, run, parts) for run in widening.values())

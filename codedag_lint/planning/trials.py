@@ -14,7 +14,7 @@ from codedag_lint.catalog.operations import operations
 from codedag_lint.devices.detection import first_line, import_torch, is_present
 from codedag_lint.ops import _reasons, _selfcheck, _stats
 from codedag_lint.planning.replaying import Job, Request
-from codedag_lint.planning.replays import DIFFERS, Replay
+from codedag_lint.planning.replays import DIFFERS, INEXACT, Replay
 from codedag_lint.planning.variants import Bench, Variants
 from codedag_lint.tracing.samples import read_samples
 
@@ -28,7 +28,7 @@ _HOPELESS = 5
 _CRASHED = "its kernel crashed or hung on the sampled arguments"
 _PROBLEMS = {
     _reasons.MISMATCH: DIFFERS,
-    _reasons.NOT_EXACT: "its float kernel is not bit-exact, and later steps may magnify the error",
+    _reasons.NOT_EXACT: INEXACT,
     _reasons.APPROXIMATE: "its kernel is only approximate for these arguments",
 }
 

@@ -139,6 +139,7 @@ def test_work_in_forked_workers(project, device, moves):
     summary = project.plan("--device", device, "--place-all")
     assert bool(summary["plan"]["moves"]) == bool(summary["patch"]["moves"]) == moves
     assert ("forked DataLoader worker" in summary["advice"]) != moves
+    assert ("forked" in reason(summary, "numpy.ndarray.astype", "plan")) != moves
 
 
 def test_several_devices(project):
