@@ -1,11 +1,16 @@
 """What tracing costs in time, beside cProfile and viztracer, and in memory.
 
     python benchmarks/tracing.py
+    python benchmarks/tracing.py --growth [--calls N]
 
 The ways take turns, and a figure is the least CPU time of one over that of a plain run. The exit
 code is 1 if a limit is passed. viztracer is left out if it is not installed.
+
+`--growth` sets a million traced calls against 100,000, through the API (tracing, optimising and
+drawing) and through the whole of `--runtime` (replays, plan, report and picture). It needs POSIX.
 """
 
+import argparse
 import importlib.util
 import os
 import subprocess
@@ -17,7 +22,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from workloads import traced
+from workloads import growing, traced
 
 from codedag_lint import EnhancedTracer
 from codedag_lint.catalog.operations import all_operations
@@ -28,6 +33,10 @@ ROUNDS, SIZE = 7, 300
 #: The limit for each program. No limit is promised for arrays of a few kilobytes.
 LIMITS = {"photos": 1.3, "thumbnails": None, "arithmetic": 2.0, "calls": 2.0, "recursion": 2.0}
 MEMORY_LIMIT = 1.5
+#: For ten times the calls, with room for noise.
+GROWTH_LIMIT = 12
+#: The unit of `ru_maxrss`, in MiB.
+RSS_UNIT = 1 / (1 << 20) if sys.platform == "darwin" else 1 / 1024
 
 
 def under_python(options: list[str], *arguments: str) -> float:
@@ -87,7 +96,55 @@ def memory(size: int) -> dict[str, float]:
     }
 
 
-def main() -> int:
+def through_api(program: Path) -> tuple[float, float]:
+    command = [sys.executable, str(Path(traced.__file__).with_name("through_api.py")), program.name]
+    done = subprocess.run(command, cwd=program.parent, stdout=subprocess.PIPE, check=True)
+    seconds, size = map(float, done.stdout.split())
+    return seconds, max(size * RSS_UNIT, 1)
+
+
+def through_runtime(program: Path) -> tuple[float, float]:
+    """The CPU time of all its processes, and the peak memory of the largest."""
+    command = [
+        sys.executable,
+        "-m",
+        "codedag_lint",
+        "--runtime",
+        program.name,
+        "--place-all",
+        "--quiet",
+    ]
+    with subprocess.Popen(command, cwd=program.parent) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"`--runtime` failed on {program.name}.")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * RSS_UNIT
+
+
+def growth(calls: int) -> bool:
+    """Returns whether a limit is passed."""
+    is_over = False
+    print(f"{calls // 10:,} traced calls, against {calls:,} (limit {GROWTH_LIMIT}x)")
+    for shape in growing.SHAPES:
+        for way, run in (("API", through_api), ("--runtime", through_runtime)):
+            found = []
+            for size in (calls // 10, calls):
+                with tempfile.TemporaryDirectory() as folder:
+                    program = Path(folder, f"{shape}.py")
+                    program.write_text(growing.program(shape, size))
+                    found.append(run(program))
+            (short, small), (long, large) = found
+            print(
+                f"{shape:<9}{way:<10} CPU {short:5.1f} s, {long:5.1f} s: {long / short:4.1f}x",
+                f"  memory {small:4.0f} MiB, {large:4.0f} MiB: {large / small:4.1f}x",
+                flush=True,
+            )
+            is_over |= max(long / short, large / small) > GROWTH_LIMIT
+    return is_over
+
+
+def overhead() -> bool:
+    """Returns whether a limit is passed."""
     is_over = False
     with tempfile.TemporaryDirectory() as folder:
         peers = {"cProfile": ["-m", "cProfile", "-o", os.path.join(folder, "profile")]}
@@ -109,7 +166,7 @@ def main() -> int:
         is_over |= growth > MEMORY_LIMIT
     extra = seconds_of_start(as_script) - seconds_of_start(partial(under_python, []))
     print(f"Starting a traced script takes {extra:.2f} s more, once.")
-    return int(is_over)
+    return is_over
 
 
 def seconds_of_start(run: Callable[..., float]) -> float:
@@ -117,6 +174,14 @@ def seconds_of_start(run: Callable[..., float]) -> float:
     for _ in range(ROUNDS):
         run("photos", "1")
     return (sum(os.times()[:4]) - sum(before[:4])) / ROUNDS
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--growth", action="store_true")
+    parser.add_argument("--calls", type=int, default=1_000_000, help="at least 250,000")
+    args = parser.parse_args()
+    return int(growth(args.calls) if args.growth else overhead())
 
 
 if __name__ == "__main__":
