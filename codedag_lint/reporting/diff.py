@@ -15,11 +15,17 @@ def _lines(data: bytes) -> list[bytes]:
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
+def _label(name: str) -> bytes:
+    """An odd name is quoted as git does, so that it stays on its line and still names the file."""
+    data = os.fsencode(name)
+    if printable(name) != name:
+        return b'"%s"' % re.sub(rb'[^ -~]|["\\]', lambda match: b"\\%03o" % match[0][0], data)
+    return data + b"\t" * (" " in name)  # Without it, `patch` ends the name at its first space.
+
+
 def patch(name: str, old: bytes, new: bytes) -> Iterator[bytes]:
     """Lines for `git apply` or `patch -p1`, in the file's own encoding and with its line ends."""
-    # Without the tab, `patch` ends the name at its first space.
-    label = os.fsencode(printable(name) + ("\t" if " " in name else ""))
-    sides = (label, label) if os.path.isabs(name) else (b"a/" + label, b"b/" + label)
+    sides = (_label(name if os.path.isabs(name) else f"{side}/{name}") for side in "ab")
     for line in diff_bytes(unified_diff, _lines(old), _lines(new), *sides):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 

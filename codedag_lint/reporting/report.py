@@ -32,6 +32,10 @@ class Spot(NamedTuple):
         return f"{self.filename}:{cell}{self.start.row}:{self.start.column}"
 
 
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def shown_path(path: Path, cwd: Path) -> str:
     """Relative if it is under the current folder, and with `/` on every system."""
     name = (path.relative_to(cwd) if path.is_relative_to(cwd) else path).as_posix()
@@ -66,7 +70,7 @@ class Report:
     def spot(self, place: Place) -> Spot:
         path, start, end = place
         name = shown_path(path, self.cwd)
-        document = self.document(path) if path.suffix == ".ipynb" else None
+        document = self.document(path) if is_notebook(path) else None
         cell = document.cell(start.row) if document else None
         if cell is None:
             return Spot(name, None, start, end)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from codedag_lint import __version__
 from codedag_lint.catalog.finding import Finding, Fix, Place, Position, Severity
 from codedag_lint.catalog.rules import Rule, all_rules
-from codedag_lint.reporting.report import Report
+from codedag_lint.reporting.report import Report, is_notebook
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.ADVICE: "note"}
@@ -79,7 +79,7 @@ def _result(report: Report, finding: Finding, indexes: dict[str, int]) -> dict[s
             for number, (text, where) in enumerate(related, 1)
         ]
     path = finding.place.path
-    if finding.fix and report.can_fix(finding) and path.suffix != ".ipynb":
+    if finding.fix and report.can_fix(finding) and not is_notebook(path):
         result["fixes"] = [_fix(report, path, finding.fix)]
     return result
 

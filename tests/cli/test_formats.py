@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -127,6 +128,16 @@ def test_sarif(project, tree, cli):
     assert not [rule["id"] for rule in rules if ".md)" in rule["help"]["markdown"]]
 
 
+@pytest.mark.parametrize("name", ["a.ipynb", "A.IPYNB"])
+def test_the_rows_of_a_cell_are_not_given_as_those_of_the_file(tree, cli, resizing, name):
+    cells = [{"cell_type": "code", "source": text} for text in ("x = 1", resizing)]
+    tree({name: json.dumps({"cells": cells, "metadata": {}, "nbformat": 4})})
+    assert cli().out.startswith(f"{name}:cell 2:5:12: ")
+    (result,) = json.loads(cli("--output-format", "sarif").out)["runs"][0]["results"]
+    assert result["message"]["text"].startswith("Cell 2, line 5: ")
+    assert "fixes" not in result
+
+
 def test_code_in_a_sarif_message_is_not_a_link(tree, cli):
     tree({"a.py": "import torch.distributed as d\nif d.get_rank() == roots[0](1):\n  d.barrier()"})
     (result,) = json.loads(cli("--output-format", "sarif").out)["runs"][0]["results"]
@@ -156,6 +167,16 @@ def test_names_and_source_stay_text(tree, cli, resizing, output_format):
         assert r"file=a%0A%3A%3Aerror%3A%3Ab%2Cc=%250A\x1b[31m.py," in out
     else:
         assert commands == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names")
+def test_a_diff_applies_whatever_the_files_are_called(tree, cli, resizing):
+    names = ["a b.py", 'a "\\\n+++ b.py', "a\N{ZERO WIDTH NON-JOINER}图.py", "\x1b[2J.py"]
+    root = tree(dict.fromkeys(names, resizing))
+    patch = cli("--diff").out
+    assert patch.replace("\n", "").replace("\t", "").isprintable()
+    subprocess.run(["git", "apply"], input=patch.encode(), check=True)
+    assert all("ops.cv2.resize" in (root / name).read_text() for name in names)
 
 
 def test_colour_changes_nothing_else(project, cli, monkeypatch):
