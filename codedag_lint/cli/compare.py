@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+from codedag_lint.cli.out_folder import out_folder
 from codedag_lint.cli.running import require_runtime, wants_json
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.reporting import verification
@@ -12,10 +13,6 @@ from codedag_lint.reporting.terminal import Style, printable
 from codedag_lint.verify.difference import Tolerance
 from codedag_lint.verify.errors import VerifyError
 from codedag_lint.verify.report import Report
-
-
-def out_folder(args: argparse.Namespace) -> Path:
-    return Path(args.out or "codedag-out").absolute()
 
 
 def show(report: Report, as_json: bool) -> int:
@@ -40,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     tolerance = Tolerance(args.rtol, args.atol)
     try:
         report = compare_folders(
-            golden, actual, tolerance, args.dtype or "float32", out_folder(args)
+            golden, actual, tolerance, args.dtype or "float32", out_folder(args).absolute()
         )
     except VerifyError as error:
         raise UsageError(str(error)) from None

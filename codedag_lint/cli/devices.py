@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from codedag_lint.cli.out_folder import DEFAULT_OUT
 from codedag_lint.cli.output import tell
 from codedag_lint.cli.running import require_runtime, wants_json
 from codedag_lint.devices.detection import DeviceError, DeviceInfo, UnifiedDeviceDetector
@@ -39,7 +40,7 @@ def _measure(devices: list[DeviceInfo], args: argparse.Namespace) -> dict[str, P
 
 def _advice(best: str, profiles: dict[str, Profile], folder: str | None) -> list[str]:
     if folder is None:
-        return ["To measure and save their profiles: codedag-lint --devices --out codedag-out"]
+        return [f"To measure and save their profiles: codedag-lint --devices --out {DEFAULT_OUT}"]
     lines = [f"Saved {_path(folder, device)}" for device in profiles]
     if best in profiles and best != "cpu":
         flags = shell_command(["--device", best, "--device-profile", _path(folder, best)])

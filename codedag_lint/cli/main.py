@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from codedag_lint.cli.parser import SCRIPT_MODES, parse_arguments
+from codedag_lint.cli.arguments import parse_arguments
+from codedag_lint.cli.parser import SCRIPT_MODES
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.reporting.terminal import printable
 
@@ -65,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
     except OSError as error:
         _discard_output()
-        return _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror}.")
+        return _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
     finally:
         if argv is None:
             gc.freeze()  # The process is about to end, so spare it a last scan.

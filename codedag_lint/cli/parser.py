@@ -1,17 +1,17 @@
-"""The flags, and which of them go together."""
+"""The flags, and `--help`."""
 
 import argparse
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from codedag_lint import __version__
 from codedag_lint.cli.files import comma_separated
 from codedag_lint.cli.flags import kinds, runtime, simulate, verify
+from codedag_lint.cli.out_folder import DEFAULT_OUT
 from codedag_lint.linter.config import OUTPUT_FORMATS
-from codedag_lint.linter.errors import UsageError, suggestion
+from codedag_lint.linter.errors import UsageError
 
 _USAGE = """\
 %(prog)s [PATH ...] [--fix | --diff] [options]
@@ -31,20 +31,7 @@ Settings are also read from [tool.codedag-lint] in pyproject.toml.
 Exit codes: 0 clean, 1 findings, a mismatch or a failed script, 2 bad usage."""
 
 SCRIPT_MODES = ("runtime", "run", "verify", "simulate")
-_MODES = (
-    *("fix", "diff", "add_noqa", "write_baseline", "show_files"),
-    *(*SCRIPT_MODES, "compare", "devices", "classify", "explain", "list_rules", "list_ops"),
-)
-_CLASSIFY_FORMATS = ("table", "csv")
-#: Flags of torchrun and of other linters, with ours for the same.
-_FAMILIAR = {
-    "--check": "--diff",
-    "--format": "--output-format",
-    "--nnodes": "--nodes",
-    "--nproc-per-node": "--ranks",
-    "--world-size": "--ranks",
-}
-_LAUNCHER = r"python[\d.]*|torchrun"
+CLASSIFY_FORMATS = ("table", "csv")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -91,7 +78,7 @@ def _add_running(parser: _Parser) -> None:
     with parser.only_for(*SCRIPT_MODES):
         group.add_argument("-m", "--module", action="store_true", help="SCRIPT is a module's name")
     with parser.only_for("runtime", "verify", "compare", "simulate", "devices"):
-        group.add_argument("--out", metavar="DIR", help="for the reports (default: codedag-out)")
+        group.add_argument("--out", metavar="DIR", help=f"for the reports (default: {DEFAULT_OUT})")
     with parser.only_for("simulate", "verify"):
         group.add_argument(
             "--timeout",
@@ -180,7 +167,7 @@ def build_parser() -> _Parser:
     group = parser.add_argument_group("output")
     group.add_argument(
         "--output-format",
-        choices=(*OUTPUT_FORMATS, *_CLASSIFY_FORMATS),
+        choices=(*OUTPUT_FORMATS, *CLASSIFY_FORMATS),
         metavar="FORMAT",
         help="full (default), concise, json, github or sarif; for --classify: table, json or csv",
     )
@@ -217,78 +204,3 @@ def build_parser() -> _Parser:
     _add_flag(group, "--list-rules", "list the rules")
     _add_flag(group, "--list-ops", "list the known operations and their parity")
     return parser
-
-
-def _spelled(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _is_given(args: argparse.Namespace, name: str) -> bool:
-    return getattr(args, name) is not None and getattr(args, name) is not False
-
-
-def _check_together(args: argparse.Namespace, needs: dict[str, tuple[str, ...]]) -> None:
-    modes = [name for name in _MODES if _is_given(args, name)]
-    if modes == ["fix", "runtime"]:
-        modes.remove("fix")
-    if len(modes) > 1:
-        raise UsageError(f"{_spelled(modes[0])} and {_spelled(modes[1])} cannot be used together.")
-    if args.isolated and args.config is not None:
-        raise UsageError("--isolated and --config cannot be used together.")
-    if args.statistics and modes not in ([], ["fix"]):
-        raise UsageError(f"--statistics and {_spelled(modes[0])} cannot be used together.")
-    if args.paths and {*modes} & {"explain", "list_rules", "list_ops", "compare", "devices"}:
-        raise UsageError(f"{_spelled(modes[0])} takes no paths, but got `{args.paths[0]}`.")
-    for name, wanted in needs.items():
-        if _is_given(args, name) and not {*modes} & {*wanted}:
-            *others, last = map(_spelled, wanted)
-            choices = f"{', '.join(others)} or {last}" if others else last
-            raise UsageError(f"{_spelled(name)} needs {choices}.")
-    if args.run is not None and args.plan is None:
-        raise UsageError("--run needs --plan. `--runtime SCRIPT` writes one.")
-    if args.paths and {*modes} & {*SCRIPT_MODES}:
-        if re.fullmatch(_LAUNCHER, launcher := getattr(args, modes[0])):
-            raise UsageError(f"{_spelled(modes[0])} takes the script itself, without `{launcher}`.")
-        raise UsageError(f"Put the script's arguments, such as `{args.paths[0]}`, after `--`.")
-    if not args.classify:
-        for name in ("lang", "torch_source"):
-            if getattr(args, name) is not None:
-                raise UsageError(f"{_spelled(name)} needs --classify.")
-        if args.output_format in _CLASSIFY_FORMATS:
-            raise UsageError(f"--output-format {args.output_format} needs --classify.")
-
-
-def _expanded(path: str) -> list[str]:
-    """The shells of Windows leave wildcards to the program. No name there has a `*` or a `?`."""
-    if "*" not in path and "?" not in path:
-        return [path]
-    from glob import glob
-
-    return sorted(glob(path.replace("[", "[[]"), recursive=True)) or [path]
-
-
-def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
-    """Raises UsageError, or SystemExit after `--help` and `--version`."""
-    parser = build_parser()
-    # Before Python 3.13, intermixed parsing loses the `--` that shields odd file names.
-    split = argv.index("--") if "--" in argv else len(argv)
-    flags = list(argv[:split])
-    for index in range(1, split):  # As in `python -m NAME`, the name may follow the `-m`.
-        if flags[index] == "-m" and flags[index - 1].removeprefix("--") in SCRIPT_MODES:
-            flags[index - 1 : index + 1] = "-m", flags[index - 1]
-    args, unknown = parser.parse_known_intermixed_args(flags)
-    if unknown:
-        flag = unknown[0].partition("=")[0]
-        meant = _FAMILIAR.get(flag.replace("_", "-"), flag)
-        hint = suggestion(meant, parser._option_string_actions) or " See --help."
-        if any(_is_given(args, mode) for mode in SCRIPT_MODES):
-            hint += " The script's own arguments go after `--`."
-        raise UsageError(f"Unknown flag `{flag}`.{hint}")
-    args.script_arguments = list(argv[split + 1 :])
-    if not any(_is_given(args, mode) for mode in SCRIPT_MODES):
-        args.paths = [*args.paths, *args.script_arguments]
-        if os.name == "nt":
-            args.paths = [path for each in args.paths for path in _expanded(each)]
-    args.classify = args.classify or args.apis_file is not None or args.emit_tests is not None
-    _check_together(args, parser.needs)
-    return args

@@ -11,7 +11,7 @@ from codedag_lint.catalog.errors import PlanError
 from codedag_lint.catalog.plan import read_plan
 from codedag_lint.cli._rounded import is_rounded
 from codedag_lint.cli.files import resolver_for
-from codedag_lint.cli.running import script_of, wants_json
+from codedag_lint.cli.running import DEFAULT_DEVICE, script_of, wants_json
 from codedag_lint.devices.extras import how_to_install
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
@@ -24,7 +24,6 @@ from codedag_lint.ops import _reasons
 from codedag_lint.reporting.terminal import aligned, printable
 from codedag_lint.tracing.scripts import Script
 
-_DEFAULT_DEVICE = "cuda:0"
 _MAX_NAMED = 8
 _MISSING = {
     _reasons.NO_TORCH: "torch",
@@ -41,7 +40,7 @@ def resolved_plan(args: argparse.Namespace, script: Script) -> Resolved:
     try:
         plan = read_plan(args.plan)
         folders = [*site_folders(args.plan), path.parent]
-        return Resolver(registry, _DEFAULT_DEVICE, folders, early=True).resolve(plan)
+        return Resolver(registry, DEFAULT_DEVICE, folders, early=True).resolve(plan)
     except PlanError as error:
         raise UsageError(str(error)) from None
 

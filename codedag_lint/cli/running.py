@@ -5,9 +5,12 @@ import os
 from importlib.util import find_spec
 
 from codedag_lint.devices.extras import how_to_install
+from codedag_lint.devices.shell import shell_command
 from codedag_lint.linter.config import absolute
 from codedag_lint.linter.errors import UsageError
 from codedag_lint.tracing.scripts import Script
+
+DEFAULT_DEVICE = "cuda:0"
 
 
 def script_of(args: argparse.Namespace, mode: str) -> Script:
@@ -18,6 +21,9 @@ def script_of(args: argparse.Namespace, mode: str) -> Script:
             raise UsageError(f"-m needs a module's dotted name, not `{name}`.")
     elif not absolute(name).is_file() or not os.access(name, os.R_OK):
         raise UsageError(f"--{mode} needs a Python file, and cannot read `{name}`.")
+    elif name.lower().endswith(".ipynb"):
+        export = shell_command(["jupyter", "nbconvert", "--to", "script", name])
+        raise UsageError(f"--{mode} needs a Python file, not a notebook. `{export}` writes one.")
     return Script(name, tuple(args.script_arguments), args.module)
 
 

@@ -15,7 +15,7 @@ from codedag_lint.catalog.plan import device_name
 from codedag_lint.cli import runtime_files
 from codedag_lint.cli.files import resolver_for
 from codedag_lint.cli.output import print_lines, shown, tell
-from codedag_lint.cli.running import script_of, wants_json
+from codedag_lint.cli.running import DEFAULT_DEVICE, script_of, wants_json
 from codedag_lint.cli.runtime_files import OutFolder
 from codedag_lint.cli.runtime_next import next_commands
 from codedag_lint.cli.runtime_workspace import LinterWorkspace
@@ -35,7 +35,6 @@ from codedag_lint.tracing.running import trace_script
 from codedag_lint.tracing.storage import TraceError, read_trace
 from codedag_lint.tracing.trace import Trace
 
-_DEFAULT_DEVICE = "cuda:0"
 _MAX_SILENCE_SECONDS = 30
 _INTERRUPTED, _TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
 _ONLY_FOR_SCRIPTS = {"max_batches": "--max-batches", "ranks": "--ranks", "script_arguments": "--"}
@@ -45,7 +44,7 @@ def _goal(args: argparse.Namespace) -> Goal:
     """Raises UsageError."""
     try:
         profile = None if args.device_profile is None else read_profile(args.device_profile)
-        usual = profile.device if profile and profile.device != "cpu" else _DEFAULT_DEVICE
+        usual = profile.device if profile and profile.device != "cpu" else DEFAULT_DEVICE
         device = device_name(usual if args.device is None else args.device, "--device")
     except ProfileError as error:
         raise UsageError(str(error)) from None

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from codedag_lint.cli.out_folder import DEFAULT_OUT, not_ours, require_writable
 from codedag_lint.cli.output import shown, tell, tell_new_dependency
 from codedag_lint.linter import vendoring
 from codedag_lint.linter.errors import UsageError
@@ -33,7 +34,7 @@ _HEAD_BYTES = 200
 class OutFolder:
     def __init__(self, name: str | None) -> None:
         """Raises UsageError, before the script has run, unless the reports can be written."""
-        self._path = Path(name or "codedag-out")
+        self._path = Path(name or DEFAULT_OUT)
         #: What names this folder in another command.
         self.flags = ["--out", name] if name else []
         #: What has been written, by kind.
@@ -41,20 +42,15 @@ class OutFolder:
         for each in NAMES.values():
             path = self._path / each
             if path.is_dir() or (path.is_file() and _MARK not in (path.read_bytes() or _MARK)):
-                raise self._not_ours(path)
+                raise not_ours(path, GENERATOR)
         for path in (self._path / "trace.json", *self._path.glob("trace.rank*.json")):
             if path.is_dir() or (path.is_file() and not _is_trace(path)):
-                raise self._not_ours(path)
+                raise not_ours(path, GENERATOR)
+        require_writable(self._path)
         try:
             self._path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-            raise UsageError(f"--out cannot use {self._path}: {cause}.") from None
-        if not os.access(self._path, os.W_OK):
-            raise UsageError(f"--out cannot use {self._path}: it is read-only.")
-
-    def _not_ours(self, path: Path) -> UsageError:
-        return UsageError(f"{path} is not from `{GENERATOR}`. Move it, or name another --out.")
+            raise UsageError(f"--out cannot use {self._path}: {error.strerror}.") from None
 
     def trace(self, trace: Trace, *, simulated: bool = False) -> None:
         rank = "" if trace.rank is None or simulated else f".rank{trace.rank}"
@@ -136,7 +132,7 @@ def _copy_diff(copy: Path, root: Path) -> Iterator[bytes]:
     if not real.is_relative_to(root):
         tell(f"warning: The patch cannot reach the copy of ops in {shown(copy)}. Use --fix.")
         return
-    for path, data in vendoring._outdated(real):
+    for path, data in vendoring.outdated(real):
         name, exists = path.relative_to(root).as_posix(), path.exists()
         lines = list(diff.patch(name, path.read_bytes() if exists else b"", data))
         yield from lines if exists or not lines else [b"--- /dev/null\n", *lines[1:]]

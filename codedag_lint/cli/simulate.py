@@ -8,6 +8,7 @@ from pathlib import Path
 
 from codedag_lint.cli import output
 from codedag_lint.cli.files import resolver_for
+from codedag_lint.cli.out_folder import not_ours, out_folder, require_writable
 from codedag_lint.cli.output import tell
 from codedag_lint.cli.running import require_fork, require_runtime, script_of
 from codedag_lint.cli.simulate_findings import report_of
@@ -55,14 +56,10 @@ def _job(args: argparse.Namespace) -> Job:
 
 def _check_out(folder: Path) -> None:
     """Raises UsageError if the reports cannot go there."""
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise UsageError(f"--out cannot use {folder}: {nearest} is a file.")
-    if not os.access(nearest, os.W_OK):
-        raise UsageError(f"--out cannot use {folder}: {nearest} is read-only.")
+    require_writable(folder)
     for path in (folder / _PAGE, folder / _DATA):
         if os.path.lexists(path) and not (path.is_file() and _MARK.search(path.read_bytes())):
-            raise UsageError(f"{path} is not from `--simulate`. Move it, or name another --out.")
+            raise not_ours(path, "--simulate")
 
 
 def _save(folder: Path, job: Job, outcome: Outcome, report: Report) -> bool:
@@ -92,7 +89,7 @@ def _simulate(job: Job, *, shares_stdout: bool) -> Outcome:
 
 
 def run(args: argparse.Namespace) -> int:
-    resolver, job, folder = resolver_for(args), _job(args), Path(args.out or "codedag-out")
+    resolver, job, folder = resolver_for(args), _job(args), out_folder(args)
     _check_out(folder)
     output_format = resolver.default.output_format
     is_human = output_format in output.HUMAN_FORMATS

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from codedag_lint.catalog.plan import read_plan
 from codedag_lint.cli._rounded import is_rounded
-from codedag_lint.cli.compare import out_folder, show
+from codedag_lint.cli.compare import show
+from codedag_lint.cli.out_folder import out_folder
 from codedag_lint.cli.output import tell
 from codedag_lint.cli.run import resolved_plan
 from codedag_lint.cli.running import require_runtime, script_of, wants_json
@@ -95,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
         _first_edit(resolved),
         max_disk * _MIB,
         args.timeout,
-        out_folder(args),
+        out_folder(args).absolute(),
         log,
     )
     try:

@@ -60,7 +60,7 @@ def copy_location(folder: Path) -> Path:
     )
 
 
-def _outdated(copy: Path) -> Iterator[tuple[Path, bytes]]:
+def outdated(copy: Path) -> Iterator[tuple[Path, bytes]]:
     """`__init__.py` is first: it marks a copy, so a run that was killed is finished by the next."""
     init = ORIGINAL / "__init__.py"
     for original in sorted(ORIGINAL.rglob("*.py"), key=lambda path: (path != init, path)):
@@ -76,13 +76,13 @@ def _outdated(copy: Path) -> Iterator[tuple[Path, bytes]]:
 
 
 def is_stale(copy: Path) -> bool:
-    return is_copy(copy) and any(_outdated(copy))
+    return is_copy(copy) and any(outdated(copy))
 
 
 def write_copy(copy: Path) -> None:
     """Raises UsageError."""
     try:
-        for target, data in _outdated(copy):
+        for target, data in outdated(copy):
             if not target.parent.resolve().is_relative_to(copy.resolve()):
                 raise UsageError(f"Cannot write the copy of ops: {target.parent} is a link.")
             target.parent.mkdir(parents=True, exist_ok=True)

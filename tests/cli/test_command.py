@@ -59,12 +59,21 @@ def test_findings_below_fail_on_are_still_shown(tree, cli, resizing):
         ("- --add-noqa", "not on stdin"),
         ("--explain cuda-in-workers", "Did you mean `cuda-in-worker`?"),
         ("--list-rules a.py", "takes no paths"),
+        ("check . --fix", "Give only the paths"),
+        ("simulate a.py --ranks 2", "Write `--simulate`."),
+        ("--simulate a.ipynb --ranks 2", "`jupyter nbconvert --to script a.ipynb`"),
     ],
 )
 def test_bad_usage_exits_2(tree, cli, args, message):
+    tree({"a.ipynb": "{}"})
     code, out, err = cli(*args.split())
     assert (code, out) == (2, "")
     assert message in err
+
+
+def test_a_folder_may_have_the_name_of_a_mode(tree, reported):
+    tree({"verify/a.py": "def"})
+    assert reported("verify") == ["verify/a.py:1:CDL001"]
 
 
 def test_paths_and_flags_in_any_order(tree, reported):
