@@ -13,10 +13,11 @@ import pytest
 PROJECT = Path(__file__).resolve().parents[2]
 
 
-def run(*command, **variables):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+def run(*command):
+    unset = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
     return subprocess.run(
-        command, capture_output=True, text=True, errors="replace", env=environment | variables
+        command, capture_output=True, text=True, errors="replace", env=environment
     )
 
 
@@ -50,8 +51,16 @@ class TestBase:
         # Only on Windows are wildcards left to the program.
         assert command("--fix", "my*/*.py" if os.name == "nt" else path).returncode == 0
         assert path.read_bytes().endswith(b"    return ops.cv2.resize(img, (8, 8))\r\n")
-        assert "all_reduce:numeric" in command("--classify", "all_reduce", "--lang", "en").stdout
+        done = command("--classify", "all_reduce", "--lang", "en", "--emit-tests", ".")
+        assert "all_reduce:numeric" in done.stdout
+        assert "def test_all_reduce" in Path("test_gloo_apis.py").read_text("utf-8")
         assert "CDL301" in command("--explain", "rank-deadlock").stdout
+
+    def test_it_brings_only_a_parser(self, python):
+        installed = {
+            path.name.split("-")[0].lower() for path in python.parents[1].rglob("*.dist-info")
+        }
+        assert installed - {"pyyaml", "pyyaml_ft"} == {"codedag_lint", "libcst"}
 
     def test_a_mode_names_the_extra_that_it_needs(self, command, tree):
         tree({"a.py": "", "plan.json": '{"context_device_map": {"cv2.resize": "cpu"}}'})
@@ -116,9 +125,37 @@ def test_the_named_command_needs_no_index_for_the_project(command, lend_librarie
     assert "already satisfied: pygraphviz" in done.stdout
 
 
-def test_an_installed_copy_traces(command, lend_libraries, tree):
-    root = tree({"a.py": "print(6 * 7)"})
+def test_an_installed_copy_traces_verifies_and_runs(command, lend_libraries, tree):
+    program = """
+        import cv2
+        import numpy as np
+
+        image = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
+        print(cv2.flip(image, 0).tolist()[0][0])
+    """
+    root = tree({"a.py": program})
     lend_libraries()
-    done = command("--runtime", "a.py")
-    assert (done.returncode, done.stdout[:3]) == (0, "42\n"), done.stderr
-    assert "prefers-color-scheme" in (root / "codedag-out/report.html").read_text("utf-8")
+    done = command("--runtime", "a.py", "--place-all", "--device", "cpu")
+    assert (done.returncode, done.stdout[:13]) == (0, "[36, 37, 38]\n"), done.stderr
+    page = (root / "codedag-out/report.html").read_text("utf-8")
+    assert "prefers-color-scheme" in page and "<svg" in page
+
+    done = command("--verify", "a.py", "--plan", "codedag-out/plan.json")
+    assert done.stdout.splitlines()[-1].startswith("Match."), done
+    done = command("--run", "a.py", "--plan", "codedag-out/plan.json")
+    assert (done.returncode, done.stdout) == (0, "[36, 37, 38]\n"), done.stderr
+    assert "1 of 1 planned calls ran" in done.stderr
+
+
+def test_an_installed_copy_simulates(command, lend_libraries, tree):
+    program = """
+        import torch.distributed as dist
+
+        dist.init_process_group("nccl")
+        if dist.get_rank():
+            dist.barrier()
+    """
+    tree({"a.py": program})
+    lend_libraries()
+    done = command("--simulate", "a.py", "--ranks", "2")
+    assert (done.returncode, done.stdout[:17]) == (1, "a.py:5:5: CDL305 "), done

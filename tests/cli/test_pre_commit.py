@@ -1,6 +1,7 @@
 """Both hooks, through the real `pre-commit try-repo`, which installs from the package index."""
 
-import os
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -19,67 +20,55 @@ def commit(folder):
         subprocess.run(["git", *step], cwd=folder, check=True)
 
 
-def pre_commit(*args):
-    command = [sys.executable, "-m", "pre_commit", *map(str, args), "--color=never"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    return done.returncode, done.stdout
-
-
-@pytest.fixture(scope="module")
-def hooks(tmp_path_factory):
+@pytest.fixture
+def hooks(tmp_path_factory, monkeypatch):
     """A repository of the present files, whether or not they are committed."""
     folder = tmp_path_factory.mktemp("hooks")
     for name in ("codedag_lint", "rules"):
         shutil.copytree(PROJECT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in SHIPPED:
         shutil.copy(PROJECT / name, folder)
-    with pytest.MonkeyPatch.context() as patch:
-        # Under a git hook, these would point every git command at this project's repository.
-        for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "PYTHONPATH"):
-            patch.delenv(name, raising=False)
-        patch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.mktemp("pre-commit")))
-        commit(folder)
-        yield folder
+    # Under a git hook, these would point every git command at this project's repository.
+    for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "PYTHONPATH"):
+        monkeypatch.delenv(name, raising=False)
+    # Only the modules that run are compiled, and each once.
+    monkeypatch.setenv("PIP_COMPILE", "0")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.mktemp("pre-commit")))
+    commit(folder)
+    return folder
 
 
 def test_try_repo_shows_advice_and_fixes_it(hooks, tree, resizing):
     config = '[tool.codedag-lint]\nvendor-ops = "local_ops"\nextend-exclude = ["old"]'
-    root = tree({"pyproject.toml": config, "a.py": resizing, "old/b.py": resizing})
+    notebook = {"cells": [{"cell_type": "code", "source": resizing}], "nbformat": 4}
+    files = {"a.py": resizing, "old/b.py": resizing, "n.ipynb": json.dumps(notebook)}
+    root = tree({"pyproject.toml": config, **files})
     commit(root)
-    code, output = pre_commit("try-repo", hooks, "--all-files")
-    lint, _, fix = output.partition("\ncodedag-lint --fix.")
-    assert "Passed" in lint, output
+    command = [sys.executable, "-m", "pre_commit", "try-repo", hooks, "--all-files"]
+    done = subprocess.run([*command, "--color=never"], capture_output=True, text=True)
+    lint, _, fix = done.stdout.partition("\ncodedag-lint --fix.")
+    assert "Passed" in lint, done
     assert "a.py:5:12: CDL101" in lint
-    assert "old/b.py" not in output
-    assert code == 1
+    assert "n.ipynb:cell 1:5:12: CDL101" in lint
+    assert "old/b.py" not in done.stdout
+    assert done.returncode == 1
     assert "files were modified by this hook" in fix
     assert "ops.cv2.resize" in (root / "a.py").read_text()
     assert (root / "local_ops/__init__.py").is_file()
-    assert (root / "old/b.py").read_text() == resizing
+    status = subprocess.check_output(["git", "status", "--porcelain"], text=True)
+    assert status.splitlines() == [" M a.py", " M n.ipynb", "?? local_ops/"]
 
 
-def test_only_errors_fail_and_torch_is_not_installed(hooks, tree, resizing, forking):
-    revision = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=hooks, text=True).strip()
-    config = f"""
-        repos:
-          - repo: {hooks.as_posix()}
-            rev: {revision}
-            hooks: [{{id: codedag-lint}}]
-    """
+@pytest.mark.parametrize(
+    ("name", "finding"), [("data.py", "CDL103"), ("train.py", "CDL103"), ("n.ipynb", "CDL002")]
+)
+def test_an_error_fails_both_hooks_from_either_of_its_files(tree, cli, forking, name, finding):
     dataset, _, loader = forking.partition("loader = ")
     train = f"from torch.utils.data import DataLoader\nfrom data import Data\n{loader}"
-    files = {"a.py": resizing, "data.py": dataset, "train.py": train, "n.ipynb": "{"}
-    commit(tree({".pre-commit-config.yaml": config, **files}))
-    for name, expected, shown in [
-        ("a.py", 0, "CDL101"),
-        ("data.py", 1, "CDL103"),
-        ("train.py", 1, "CDL103"),
-        ("n.ipynb", 1, "CDL002"),
-    ]:
-        code, output = pre_commit("run", "--files", name)
-        assert (code, shown in output) == (expected, True), output
-    assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
-    installed = Path(os.environ["PRE_COMMIT_HOME"]).rglob("*.dist-info")
-    packages = {path.name.partition("-")[0] for path in installed}
-    assert "codedag_lint" in packages
-    assert packages.isdisjoint({"torch", "numpy"})
+    tree({"pyproject.toml": "", "data.py": dataset, "train.py": train, "n.ipynb": "{"})
+    manifest = (PROJECT / ".pre-commit-hooks.yaml").read_text()
+    results = [
+        cli(*flags.split(), name) for flags in re.findall("entry: codedag-lint(.*)", manifest)
+    ]
+    assert [(code, finding in out) for code, out, _ in results] == [(1, True)] * 2
