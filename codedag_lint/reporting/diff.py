@@ -25,8 +25,8 @@ def _label(name: str) -> bytes:
 
 def patch(name: str, old: bytes, new: bytes) -> Iterator[bytes]:
     """Lines for `git apply` or `patch -p1`, in the file's own encoding and with its line ends."""
-    sides = (_label(name if os.path.isabs(name) else f"{side}/{name}") for side in "ab")
-    for line in diff_bytes(unified_diff, _lines(old), _lines(new), *sides):
+    before, after = (_label(name if os.path.isabs(name) else f"{side}/{name}") for side in "ab")
+    for line in diff_bytes(unified_diff, _lines(old), _lines(new), before, after):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
 
