@@ -4,7 +4,6 @@ import json
 import keyword
 import os
 import re
-import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from codedag_lint.catalog import adapting
 from codedag_lint.catalog.errors import PlanError, check_keys, check_version, expect, nearest, shown
 from codedag_lint.catalog.operations import all_operations
 from codedag_lint.catalog.opspec import OpSpec, StrategyType
+from codedag_lint.catalog.toml import parse_toml
 
 VERSION = 1
 CONFIG_KEY = "op-specs"
@@ -165,10 +165,10 @@ def _document(path: Path) -> dict[str, Any]:
     try:
         if path.exists() and not path.is_file():
             raise PlanError(f"Cannot read {path}: it is not a file.")
-        return tomllib.loads(_text(path))
+        return parse_toml(_text(path))
     except OSError as error:
         raise PlanError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise PlanError(f"{path} is not valid TOML: {error}.") from None
 
 

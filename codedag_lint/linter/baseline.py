@@ -58,6 +58,8 @@ def _entries(path: Path, text: str) -> Counter[_Key]:
         raise _invalid(path, f"its JSON is broken ({error})") from error
     if not isinstance(document, dict) or "version" not in document:
         raise _invalid(path, "it has no `version`")
+    if not isinstance(document["version"], int | float):
+        raise _invalid(path, "its `version` is not a number")
     if document["version"] != VERSION:
         raise UsageError(
             f"{path} is a baseline of version {document['version']!r}, "

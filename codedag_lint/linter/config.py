@@ -148,11 +148,11 @@ def checked(table: Mapping[str, object], root: Path, file: Path | None = None) -
 
 
 def _document(path: Path, text: str) -> dict[str, Any]:
-    import tomllib
+    from codedag_lint.catalog.toml import parse_toml
 
     try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        return parse_toml(text)
+    except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from error
 
 

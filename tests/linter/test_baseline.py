@@ -85,6 +85,7 @@ def test_a_baseline_as_windows_saves_it(root, reported, encoding):
     [
         ("<<<<<<< HEAD", "its JSON is broken"),
         ("[]", "it has no `version`"),
+        ('{"version": "1"}', "is not a number"),
         ('{"version": 2}', "reads version 1"),
         ('{"version": 1, "findings": [{"path": "a.py"}]}', "entry 1 needs"),
     ],

@@ -2,8 +2,8 @@
 
 import pytest
 
+from codedag_lint.cli.arguments import parse_arguments
 from codedag_lint.cli.files import resolver_for
-from codedag_lint.cli.parser import parse_arguments
 from codedag_lint.linter import settings
 
 HEADER = "[tool.codedag-lint]\n"
@@ -117,6 +117,8 @@ def test_a_config_as_windows_saves_it(configured, reported, encoding):
         (HEADER + "target-torch = 2.10", "as text"),
         (HEADER + "version = 2\nnew-key = 1", "reads version 1"),
         (HEADER + "select = [", "not valid TOML"),
+        (HEADER + "select =\xa0[]", "a no-break space (U+00A0)"),
+        (HEADER + "fail-on = \u201cerror\u201d", "a left double quotation mark"),
         ("[tool.codedag_lint]", "must be the table [tool.codedag-lint]"),
     ],
 )
