@@ -4,10 +4,12 @@
     python benchmarks/tracing.py --growth [--calls N]
 
 The ways take turns, and a figure is the least CPU time of one over that of a plain run. The exit
-code is 1 if a limit is passed. viztracer is left out if it is not installed.
+code is 1 above 1.3 times on photos, 2 times on pure Python, or 1.5 times the memory for ten times
+the samples. viztracer is left out if it is not installed.
 
 `--growth` sets a million traced calls against 100,000, through the API (tracing, optimising and
-drawing) and through the whole of `--runtime` (replays, plan, report and picture). It needs POSIX.
+drawing) and through the whole of `--runtime` (replays, plan, report and picture). It fails if
+time or memory grows more than 12 times, and needs POSIX.
 """
 
 import argparse

@@ -120,7 +120,7 @@ class Recorder:
 
     def locate(self, frame: FrameType | None) -> Activation:
         """The frame's place, with the id of the call that it is part of."""
-        unknown = []
+        unknown, activation = [], None
         while frame is not None and (activation := self.live.get(id(frame))) is None:
             code = frame.f_code
             if id(code) in TIMED or is_user_file(code.co_filename):

@@ -5,6 +5,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -42,6 +43,28 @@ def _is_ops_copy(folder: Path) -> bool:
 
 
 @cache
+def _installed_in(folder: str) -> frozenset[str]:
+    """The files that `pip install --target` has put there, which may be among the user's own."""
+    names: set[str] = set()
+    with suppress(OSError):
+        for entry in os.listdir(folder):
+            if entry.endswith(".dist-info"):
+                with suppress(OSError):
+                    record = Path(folder, entry, "RECORD").read_text("utf-8", "replace")
+                    names.update(line.partition(",")[0] for line in record.splitlines())
+    return frozenset(names)
+
+
+def _is_installed(filename: str) -> bool:
+    folders = (os.path.join(os.path.abspath(e), "") for e in sys.path if isinstance(e, str))
+    return any(
+        filename[len(folder) :].replace(os.sep, "/") in _installed_in(folder)
+        for folder in folders
+        if filename.startswith(folder)
+    )
+
+
+@cache
 def is_user_file(filename: str) -> bool:
     if filename.startswith("<"):
         return not filename.startswith("<frozen ")
@@ -54,6 +77,7 @@ def is_user_file(filename: str) -> bool:
     return not (
         _INSTALLED.intersection(path.parts)
         or any(map(path.is_relative_to, _LIBRARY_FOLDERS))
+        or _is_installed(os.path.abspath(filename))
         or any(map(_is_ops_copy, path.parents[:3]))
     )
 

@@ -24,6 +24,19 @@ def test_the_language_is_unchanged(programs, python, traced):
     assert found.stage("operator.iadd").calls == 1200
 
 
+def test_a_package_that_pip_has_put_beside_the_script_is_a_library(tree, traced):
+    double = "def double(array):\n    return array * 2\n"
+    tree({
+        "theirs/__init__.py": double,
+        "theirs-1.0.dist-info/RECORD": "theirs/__init__.py,sha256=x,40\n",
+        "mine.py": double,
+        "main.py": "import mine, numpy, theirs\nmine.double(theirs.double(numpy.ones(2)))",
+    })  # fmt: skip
+    found = traced("main.py")
+    assert found.stage("theirs.double").kind == "call"
+    assert Path(found.stage("operator.mul").filename).name == "mine.py"
+
+
 def test_a_module_and_its_imports(tree, python, traced):
     tree(
         {

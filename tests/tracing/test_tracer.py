@@ -1,5 +1,6 @@
 """`EnhancedTracer`, on functions that are loaded already and on the `with` block itself."""
 
+import _thread
 import contextlib
 import gc
 import graphlib
@@ -311,6 +312,21 @@ def test_a_wrapped_context_and_threads(graph):
     assert graph(tracer).calls["shrink->cv2.resize"] == 3
     assert graph(tracer).calls["numpy.flip"] == 1
     assert threading.active_count() == threads
+
+
+def test_a_thread_whose_first_frame_is_the_users(graph):
+    finished = threading.Event()
+
+    def work():
+        shrink(IMAGE)
+        finished.set()
+
+    tracer = EnhancedTracer()
+    with tracer.tracing_context():
+        _thread.start_new_thread(work, ())
+        assert finished.wait(600)
+    assert any(each.endswith("work->shrink->cv2.resize") for each in graph(tracer).calls)
+    assert tracer.export_dataflow_graph()["metadata"]["notes"] == []
 
 
 def test_another_tracer_keeps_its_place(graph):
