@@ -5,7 +5,8 @@
 Each script saves its results to the `.npz` file that is its first argument. With `--place-all`,
 they must be the same traced, under the plan and under the patch. Then the measured plan is timed
 beside the original, in turns and once warm: its one-off costs are shown apart. The clock is CPU
-time on the CPU, and wall time on an accelerator.
+time on the CPU, and wall time on an accelerator. The exit code is 1 if a result differs, if a plan
+is slower once warm, or if the audio features gain less than 1.5 times.
 """
 
 import argparse

@@ -33,7 +33,10 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
     if not work and decision.trace.partial:
         return "The script ended before any array work, so there is nothing to plan from."
     if not work:
-        return "The script did no array work that could be traced, so there is nothing to move."
+        return (
+            "The script did no array work that could be traced, so there is nothing to move. "
+            "Installed packages are not traced inside: install your own with `pip install -e`."
+        )
     if decision.trace.exit_code == 1:
         return "Nothing would gain in the part that ran. Mend the script, and trace it again."
     is_forked = any(_FORKED in (each.patch_reason or "") for each in work)
@@ -51,7 +54,10 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
         )
     model = sum(e.seconds for e in work if e.process == "main" and e.patch_reason == TORCHS)
     main = sum(each.seconds for each in work if each.process != "workers") or 1.0
-    waited, looped = (sum(getattr(e, f"{k}_seconds") for e in waits) for k in ("wait", "loop"))
+    # No move shortens the start of workers, which is most of the wait in a short trace.
+    starts = sum(each.start_seconds for each in waits if each.workers)
+    waited = sum(each.wait_seconds for each in waits) - starts
+    looped = sum(each.loop_seconds for each in waits) - starts
     if model > main / 2 and waited <= looped * _LITTLE_WAIT:
         share = percent(model / main)
         if any(each.process == "workers" for each in work):

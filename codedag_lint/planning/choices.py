@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from codedag_lint.planning.prices import Prices
 from codedag_lint.planning.sites import Site
+from codedag_lint.planning.times import set_up
 from codedag_lint.reporting.units import duration, percent
 from codedag_lint.tracing.trace import Stage, Trace
 
@@ -121,8 +122,9 @@ class Judge:
     def _warm_seconds(self) -> dict[tuple[str, ...], float]:
         """The library work that each function does itself, without that of the first calls."""
         work: defaultdict[tuple[str, ...], float] = defaultdict(float)
+        once = set_up(self.trace)
         for stage in self.trace.stages:
-            if stage.kind in ("call", "operator"):
+            if stage.kind in ("call", "operator") and stage.id not in once:
                 work[stage.path] += _warm(stage)
         return work
 

@@ -14,7 +14,7 @@ from codedag_lint.planning.replays import DIFFERS
 from codedag_lint.planning.sites import ENHANCER, FETCHING, Site
 from codedag_lint.planning.sources import file_of
 from codedag_lint.planning.tails import path_of
-from codedag_lint.planning.times import remainder, slow_functions, warm
+from codedag_lint.planning.times import remainder, set_up, slow_functions, warm
 from codedag_lint.reporting.report import shown_path
 from codedag_lint.reporting.runtime_summary import Batched, Gain, Moved, Route, Summary, Wait, Work
 from codedag_lint.reporting.terminal import counted
@@ -39,7 +39,11 @@ def _leader(site: Site, sites: list[Site]) -> Site:
 
 
 def _work(
-    site: Site, planned: dict[Site, Move], patched: dict[Site, Move], decision: Decision
+    site: Site,
+    planned: dict[Site, Move],
+    patched: dict[Site, Move],
+    once: set[int],
+    decision: Decision,
 ) -> Work:
     def fate(moves: dict[Site, Move], choice: Choice) -> tuple[str | None, str | None]:
         return (
@@ -47,6 +51,7 @@ def _work(
         )
 
     stages, leader = site.stages, _leader(site, decision.sites)
+    seconds = sum(warm(stage) for stage in stages if stage.id not in once)
     return Work(
         site.name,
         shown_path(site.path, Path.cwd()),
@@ -54,8 +59,8 @@ def _work(
         stages[0].text,
         _where(stages),
         sum(stage.calls for stage in stages),
-        sum(map(warm, stages)),
-        sum(stage.own_seconds - warm(stage) for stage in stages),
+        seconds,
+        max(sum(stage.own_seconds for stage in stages) - seconds, 0),
         *fate(planned, decision.calls),
         *fate(patched, decision.chains),
         site.stays in (BATCHED, PARTLY_BATCHED),
@@ -176,10 +181,13 @@ def _notes(decision: Decision) -> Iterator[str]:
 def summarise(decision: Decision) -> Summary:
     """Its `files` and `next` are left to whoever writes the files."""
     planned, patched, trace = decision.calls.sites, decision.chains.sites, decision.trace
-    work = [_work(site, planned, patched, decision) for site in decision.sites]
+    once = set_up(trace)
+    work = [_work(site, planned, patched, once, decision) for site in decision.sites]
     others = list(_unmovable(decision))
     work += (
-        replace(_work(site, {}, {}, decision), plan_reason=site.stays, patch_reason=site.stays)
+        replace(
+            _work(site, {}, {}, once, decision), plan_reason=site.stays, patch_reason=site.stays
+        )
         for site in others
     )
     work.sort(key=lambda each: -each.seconds)

@@ -1,6 +1,7 @@
 """Which of a trace's time is the pipeline's steady work, and which is paid once."""
 
 from collections import Counter
+from fnmatch import fnmatchcase
 
 from codedag_lint.tracing.trace import Stage, Trace
 
@@ -18,21 +19,30 @@ def warm(stage: Stage) -> float:
     return max(stage.own_seconds - max(stage.first_seconds - rest, 0), 0)
 
 
+def set_up(trace: Trace) -> set[int]:
+    """The stages that ran once beside a training loop, such as making the optimizer, by id."""
+    steps = (e.calls for e in trace.stages if fnmatchcase(e.name, "torch.optim.*.step"))
+    if max([*steps, *(loader.batches for loader in trace.loaders)], default=0) < 2:
+        return set()
+    once = (e for e in trace.stages if e.calls == 1 and not e.in_loader)
+    return {stage.id for stage in once if stage.kind in ("call", "operator")}
+
+
 def steady(trace: Trace) -> dict[int, float]:
     """The warm seconds of the stages that are work, by id.
 
     A wait for workers is none, since their own stages have that time. Nor is the own time of a
     function that ran once, such as `main`, which cannot be told from imports and set-up, or
-    a time that the probes could account for.
+    a time that the probes could account for, or any other set-up.
     """
-    waits = {loader.stage for loader in trace.loaders if loader.workers}
+    others = set_up(trace) | {loader.stage for loader in trace.loaders if loader.workers}
     inner: Counter[int | None] = Counter()
     for stage in trace.stages:
         inner[stage.parent] += stage.calls
 
     def is_work(stage: Stage) -> bool:
         if stage.kind != "function":
-            return stage.id not in waits
+            return stage.id not in others
         probes = (stage.calls + inner[stage.id]) * _PROBE_SECONDS
         return (stage.calls > 1 or stage.in_loader) and warm(stage) > probes
 

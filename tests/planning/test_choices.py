@@ -9,6 +9,8 @@ import pytest
 from codedag_lint import PipelineMigrator
 from codedag_lint.planning.advice import about_workers
 from codedag_lint.reporting.runtime_summary import Wait
+from codedag_lint.tracing.running import trace_script
+from codedag_lint.tracing.scripts import Script
 from codedag_lint.tracing.storage import read_trace, write_trace
 
 PLAN, TRACE = Path("codedag-out/plan.json"), Path("codedag-out/trace.json")
@@ -42,6 +44,37 @@ def test_decoding_dominates(project):
     decoding.total_seconds = decoding.own_seconds = 5.0
     write_trace(trace, TRACE)
     assert project.plan(*CPU)["advice"].startswith("Change nothing: decoding dominates")
+
+
+@pytest.mark.parametrize(("steps", "seconds"), [(1, 5.0), (4, 0.0)])
+def test_a_call_that_ran_once_beside_a_training_loop_is_set_up(project, steps, seconds):
+    project.price({})
+    trace = read_trace(TRACE)
+    named = {stage.name: stage for stage in trace.stages}
+    named["numpy.savez"].total_seconds = named["numpy.savez"].own_seconds = 5.0
+    named["cv2.imencode"].name, named["cv2.imencode"].calls = "torch.optim.SGD.step", steps
+    write_trace(trace, TRACE)
+    (saving,) = (each for each in project.plan(*CPU)["stages"] if each["name"] == "numpy.savez")
+    assert (saving["seconds"], saving["first_call_seconds"]) == (seconds, 5 - seconds)
+
+
+def test_a_neighbouring_script_holds_back_only_the_patch(tree, cli):
+    soft = "def soft(packed):\n    return cv2.blur(cv2.imdecode(packed, 1).astype('f'), (3, 3))\n"
+    packed = "cv2.imencode('.png', numpy.ones((8, 8), 'B'))[1]"
+    tree({
+        "pyproject.toml": "",
+        "masks.py": f"import cv2\n{soft}",
+        "other.py": "import masks\nmasks.soft(1) > 0",
+        "alone.py": f"import cv2, masks, numpy\nprint(masks.soft({packed}))",
+        "both.py": f"import cv2, masks, numpy\nprint(masks.soft({packed}) > 0)",
+    })  # fmt: skip
+    for script, is_exact in (("alone.py", False), ("both.py", True)):
+        write_trace(trace_script(Script(script)), "trace.json")
+        assert cli("--runtime", "trace.json", "--place-all", *CPU).code == 0
+        (site,) = (each for each in json.loads(PLAN.read_text())["sites"] if "blur" in str(each))
+        assert site.get("exact", False) == is_exact
+        patch = Path("codedag-out/migration.patch").read_text()
+        assert ("ops.cv2.blur" in patch) == ("exact=True" in patch) == is_exact
 
 
 def test_time_outside_arrays_is_told(project, cli):
