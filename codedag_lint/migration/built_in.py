@@ -91,9 +91,7 @@ def usable_device(requested: str) -> Any:
     name = _devices.setting(requested)
     if reason := _devices.quick_refusal(name):
         raise _reasons.Declined(reason)
-    return _devices.resolve(name)
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    named = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
-    return named or "out of memory" in str(error)
+    try:
+        return _devices.resolve(name)
+    except RuntimeError as error:  # A device that has worked may fail later.
+        raise _reasons.Declined(_reasons.of_error(error)) from error

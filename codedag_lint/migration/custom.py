@@ -12,7 +12,7 @@ from codedag_lint.catalog import adapting
 from codedag_lint.catalog.operations import all_operations
 from codedag_lint.catalog.opspec import Step, StrategyType
 from codedag_lint.catalog.user_specs import parameters_of
-from codedag_lint.migration.built_in import is_out_of_memory, staying, usable_device
+from codedag_lint.migration.built_in import staying, usable_device
 from codedag_lint.migration.importing import load
 from codedag_lint.migration.placement import Placement
 from codedag_lint.migration.processors import ProcessorRegistry, map_nested, to_device
@@ -137,7 +137,7 @@ class CustomRunner:
         except Declined as declined:
             reason = declined.reason
         except Exception as error:
-            reason = _reasons.OUT_OF_MEMORY if is_out_of_memory(error) else FAILED
+            reason = _reasons.of_error(error, FAILED)
             self._warn(error)
         _stats.count(self._placement.source, reason)
         return self._original(*args, **kwargs) if reason else result

@@ -1,6 +1,5 @@
 """One plan in force in this process, and in the processes that it starts."""
 
-import multiprocessing
 import os
 import pickle
 import sys
@@ -18,6 +17,7 @@ from codedag_lint.migration.patching import Slot
 from codedag_lint.migration.placement import Placement
 from codedag_lint.migration.redirect import Route
 from codedag_lint.migration.routing import Router, Services
+from codedag_lint.migration.spawning import inherited_config
 from codedag_lint.tracing import user_code
 
 _lock = threading.RLock()
@@ -89,7 +89,7 @@ class Session:
 
     def _announce(self) -> None:
         _active.append(self)
-        _inherited_config()[__name__] = _Inheritance()
+        inherited_config()[__name__] = _Inheritance()
 
     def stop(self) -> None:
         with _lock:
@@ -99,12 +99,7 @@ class Session:
             self._routes, self._waiting = [], []
             _active.remove(self)
             if not _active:
-                _inherited_config().pop(__name__, None)
-
-
-def _inherited_config() -> dict[str, Any]:
-    """multiprocessing copies this into each new process, and pickles it for one that it spawns."""
-    return multiprocessing.current_process()._config  # type: ignore[attr-defined,no-any-return]
+                inherited_config().pop(__name__, None)
 
 
 def _packed(placement: Placement) -> bytes:

@@ -4,7 +4,7 @@ import os
 import runpy
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from multiprocessing import spawn
@@ -14,9 +14,8 @@ from typing import Any
 
 from codedag_lint.catalog.errors import PlanError
 from codedag_lint.catalog.transforms import Transform, located_source, text_hash
+from codedag_lint.migration.spawning import Unpickled, send_ahead
 from codedag_lint.migration.splicing import compile_edited
-
-_ROOT = str(Path(__file__).parents[2])
 
 #: Those in force, with real paths. Of two for one file, the later wins.
 _active: list[Transform] = []
@@ -75,21 +74,11 @@ def compiled(source: bytes, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
 
 
-class _Unpickled:
-    """Unpickling it makes a call."""
-
-    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
-        self._call = function, args
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
-
-
 def _hook() -> None:
     """The hooks stay, and pass calls on while nothing is active: others may have wrapped them."""
     global _is_hooked
     _is_hooked = True
-    get_code, preparation = SourceFileLoader.get_code, spawn.get_preparation_data
+    get_code = SourceFileLoader.get_code
 
     def code_of(loader: SourceFileLoader, fullname: str) -> CodeType | None:
         # This code must neither come from `__pycache__` nor go there.
@@ -102,13 +91,7 @@ def _hook() -> None:
             return compiled(source, path)
         return compile(source, path, *others, **options)
 
-    def with_transforms(name: str) -> dict[str, Any]:
-        """A spawned process reads this before it imports the script, and before it has its path."""
-        path = _Unpickled(exec, f"import sys; sys.path.append({_ROOT!r})", {})
-        calls = {__name__: (path, _Unpickled(start, list(_active)))} if _active else {}
-        return preparation(name) | calls
-
     SourceFileLoader.get_code = code_of  # type: ignore[method-assign,assignment]
-    spawn.get_preparation_data = with_transforms
+    send_ahead(spawn, __name__, lambda: Unpickled(start, list(_active)) if _active else None)
     # `run_path`, with which a spawned process imports the script, uses no loader.
     vars(runpy)["compile"] = code_of_script

@@ -67,6 +67,8 @@ def upload(host: NDArray[Any], device: torch.device) -> torch.Tensor:
     import torch
 
     held = torch_dtype(host.dtype, device)
+    # Pillow's mode 1 gives booleans whose bytes are 255. Only 0 and 1 are defined on a device.
+    require(held != torch.bool or host.view("uint8").max(initial=0) <= 1, _reasons.VALUES)
     steps_suit_torch = all(step >= 0 and step % host.itemsize == 0 for step in host.strides)
     shareable = steps_suit_torch and host.flags.writeable and host.flags.aligned
     if not shareable:
@@ -91,7 +93,9 @@ def _cached_constant(
 ) -> torch.Tensor:
     import numpy as np
 
-    return upload(np.frombuffer(content, dtype).reshape(shape), device)
+    host = np.frombuffer(content, dtype).reshape(shape)
+    # Widened here, it is complete when the copy returns, and so any stream may read it.
+    return upload(host.astype(np.int32) if host.dtype == np.uint16 else host, device)
 
 
 def _copy(target: torch.Tensor, source: torch.Tensor) -> None:
@@ -102,6 +106,13 @@ def _copy(target: torch.Tensor, source: torch.Tensor) -> None:
             target[index : index + 1].copy_(source[index : index + 1].clone())
     else:
         target.copy_(source)
+
+
+def _as_it_lies(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor on the CPU, by one plain copy, which takes no memory of its device."""
+    steps = tensor.stride()
+    span = 1 + sum(step * (length - 1) for step, length in zip(steps, tensor.shape, strict=True))
+    return tensor.as_strided((span,), (1,)).cpu().as_strided(tensor.shape, steps)
 
 
 class Array:
@@ -217,15 +228,21 @@ class Array:
 
     def download(self) -> NDArray[Any]:
         """A new, writable NumPy array."""
+        try:
+            return self._filled_from(self.tensor)
+        except RuntimeError:  # torch reorders and converts on the device, which may be full.
+            return self._filled_from(_as_it_lies(self.tensor))
+
+    def _filled_from(self, tensor: torch.Tensor) -> NDArray[Any]:
         import numpy as np
         import torch
 
         host = self.blank()
         dense = host if host.flags.owndata else np.empty(self.shape, self.dtype)
         if self.dtype == "uint16":
-            torch.from_numpy(dense.view("int16")).copy_(self.tensor.to(torch.int16))
+            torch.from_numpy(dense.view("int16")).copy_(tensor.to(torch.int16))
         else:
-            _copy(torch.from_numpy(dense.view(self.dtype.str)), self.tensor)
+            _copy(torch.from_numpy(dense.view(self.dtype.str)), tensor)
         if dense is not host:
             host[...] = dense
         return host

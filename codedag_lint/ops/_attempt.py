@@ -9,7 +9,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _devices, _kept, _parity, _reasons, _selfcheck, _threads
+from . import _devices, _kept, _parity, _reasons, _recording, _selfcheck, _threads
 from ._array import Alias, Array, is_plain_array
 from ._call import Call, load_images, map_arrays
 from ._reasons import Declined, require
@@ -28,12 +28,11 @@ def attempt(call: Call, options: Options) -> Any:
 def guarded(function: Callable[..., Any], *args: Any) -> Any:
     """`function(*args)`, with any failure as a reason to decline."""
     try:
-        return function(*args)
+        return _recording.uncompiled(function, *args)
     except (Declined, Warning):  # A warning is raised only where the user's filters ask for it.
         raise
     except Exception as error:
-        memory = isinstance(error, MemoryError) or "out of memory" in str(error)
-        raise Declined(_reasons.OUT_OF_MEMORY if memory else _reasons.DEVICE_ERROR) from error
+        raise Declined(_reasons.of_error(error)) from error
 
 
 def _run(call: Call, options: Options) -> Any:

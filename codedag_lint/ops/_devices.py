@@ -8,7 +8,7 @@ import warnings
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from . import _process, _reasons
+from . import _process, _reasons, _recording
 from ._reasons import Declined, require
 from ._tails.permits import fetch
 
@@ -52,6 +52,7 @@ def quick_refusal(name: str) -> str | None:
 
 def resolve(name: str) -> torch.device:
     """The device that `name` means now, with its index. Raises `Declined` if there is none."""
+    require(not _recording.is_recorded(), _reasons.RECORDED)
     device = _automatic() if name == AUTO else _named(name)
     import torch
 
@@ -59,6 +60,9 @@ def resolve(name: str) -> torch.device:
         # OpenMP's thread pool does not survive a fork, and using it there hangs.
         require(not _process.forked or torch.get_num_threads() == 1, _reasons.FORKED)
         return device
+    # A copy from the host waits for the stream, which would ruin the capture of a CUDA graph.
+    is_captured = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+    require(not is_captured, _reasons.RECORDED)
     return torch.empty(0, device=device).device if device.index is None else device
 
 

@@ -6,7 +6,7 @@ imports no numeric library.
 
 from typing import Any, Protocol, cast
 
-from . import _devices, _kept, _namespaces, _reasons, _stats
+from . import _devices, _kept, _namespaces, _reasons, _recording, _stats
 from ._originals import Original
 from ._reasons import Declined
 from ._spec import EXACT, Options, Spec, Variant
@@ -69,7 +69,8 @@ def operation(
         vectorised,
         checked,
     )
-    find_original = Original(source).find
+    originals = Original(source)
+    find_original, is_compiled = originals.find, _recording.is_compiled
     is_operator = spec.library == "operator"
 
     def refusal(device: object, is_own: bool, keep: bool) -> tuple[str, str | None]:
@@ -89,6 +90,9 @@ def operation(
         approximate: bool = False,
         **kwargs: Any,
     ) -> Any:
+        if is_compiled():  # torch is to read what the program has written, and nothing of ours.
+            args, kwargs = _on_host(spec, args, kwargs)
+            return originals.as_written(*args, **kwargs)
         if observer is not None and observer.is_free():
             return observer.call(spec, call, args, kwargs, (keep, device, exact, approximate))
         original, is_own = find_original()

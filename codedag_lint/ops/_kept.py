@@ -6,6 +6,8 @@ them. When host code needs such a view, the values move to the host for good.
 
 from __future__ import annotations
 
+import sys
+from functools import reduce
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
@@ -28,18 +30,39 @@ def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
     )
 
 
+def _current_stream(values: Array) -> Any:
+    """None on a device that has only one."""
+    kind = values.device.type
+    has_streams = kind in ("cuda", "xpu")
+    return (
+        getattr(sys.modules["torch"], kind).current_stream(values.device) if has_streams else None
+    )
+
+
 class _Memory:
     """What a handle shares with its views."""
 
-    __slots__ = ("dtype", "on_host", "shape", "values")
+    __slots__ = ("dtype", "on_host", "shape", "stream", "values")
 
     def __init__(self, values: Array) -> None:
         #: An `Array`, or the host object that has replaced it.
         self.values: Any = values
         self.on_host = False
         self.dtype, self.shape = values.dtype, values.shape
+        #: The last one that has worked on the values. That work may still be under way.
+        self.stream = _current_stream(values)
+
+    def join_stream(self) -> None:
+        """The original had finished when it returned, whatever stream the program chose next."""
+        if self.stream is None or self.on_host:
+            return
+        if (current := _current_stream(self.values)) != self.stream:
+            current.wait_stream(self.stream)
+            self.values.tensor.record_stream(current)
+            self.stream = current
 
     def move_to_host(self, values: Array) -> None:
+        self.join_stream()
         if not self.on_host:
             self.values, self.on_host = values.to_host(), True
 
@@ -85,6 +108,7 @@ def keep(array: Array) -> Any:
 
 def content(handle: KeptOnDevice) -> Any:
     """The handle's values as they are now: an `Array`, or a host object."""
+    handle._memory.join_stream()
     values = handle._memory.values
     for view in handle._views:
         values = view.on_host(values) if handle._memory.on_host else values.view(view)
@@ -98,7 +122,8 @@ def follow(handle: KeptOnDevice, alias: Alias, *, on_device: bool) -> Any:
         handle = KeptOnDevice(memory, (*handle._views, alias.view))
     values = _overwritten(handle, alias.values) if alias.written else memory.values
     if on_device:
-        memory.values = values
+        if values is not memory.values:
+            memory.values, memory.stream = values, _current_stream(values)
         return handle
     memory.move_to_host(values)
     return content(handle)
@@ -119,6 +144,14 @@ def _overwritten(handle: KeptOnDevice, values: Array) -> Array:
     return type(old)(new, old.dtype, old.strides, old.form)
 
 
+def _downloaded(handle: KeptOnDevice) -> Any:
+    try:
+        return content(handle).to_host()
+    except RuntimeError:  # torch copies to flip or to reshape, and the device may be full.
+        whole = handle._memory.values.to_host()
+        return reduce(lambda values, view: view.on_host(values), handle._views, whole)
+
+
 def to_host(value: Any, *, shared: bool = False) -> Any:
     """`value` with any handle downloaded, also inside a list or a tuple.
 
@@ -129,7 +162,7 @@ def to_host(value: Any, *, shared: bool = False) -> Any:
         memory = value._memory
         if shared:
             memory.move_to_host(memory.values)
-        return content(value) if memory.on_host else content(value).to_host()
+        return content(value) if memory.on_host else _downloaded(value)
     if (kind is list or kind is tuple) and KeptOnDevice in map(type, value):
         return kind(
             to_host(item, shared=shared) if type(item) is KeptOnDevice else item for item in value

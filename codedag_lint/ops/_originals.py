@@ -95,6 +95,12 @@ class Original:
         # The replacement has called `ops`, by which it can only mean the function it replaced.
         return self._own or self._recover(_unpatched(found)), True
 
+    def as_written(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The call, in steps that `torch.compile` can follow."""
+        if self._is_method:
+            return getattr(args[0], self._name)(*args[1:], **kwargs)
+        return self._look_up()(*args, **kwargs)
+
     def _look_up(self) -> Any:
         if self._owner == "PIL.Image.Image":
             owner = getattr(sys.modules.get("PIL.Image"), "Image", None)

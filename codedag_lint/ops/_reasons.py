@@ -9,6 +9,7 @@ BAD_DEVICE = "unusable device"
 WORKER = "DataLoader worker"
 FORKED = "forked process"
 UNCHOSEN = "device not chosen"
+RECORDED = "torch is recording"
 BATCHED = "left to the batch"
 NOT_DEFERRED = "nothing deferred"
 ON_HOST = "finished on the host"
@@ -35,6 +36,12 @@ class Declined(Exception):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason = reason
+
+
+def of_error(error: Exception, otherwise: str = DEVICE_ERROR) -> str:
+    """The reason to count for a failure on a device."""
+    is_named = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    return OUT_OF_MEMORY if is_named or OUT_OF_MEMORY in str(error) else otherwise
 
 
 def require(condition: object, reason: str = ARGUMENTS) -> None:

@@ -66,7 +66,7 @@ class Schedule:
 
 def _depth_of_caller() -> int:
     depth = 1
-    while sys._getframe(depth).f_globals.get("__package__") == __package__:
+    while sys._getframe(depth).f_globals.get("__package__") in (__package__, "torch._dynamo"):
         depth += 1
     return depth
 

@@ -16,8 +16,8 @@ from typing import Any
 from codedag_lint.migration import routing, transforming
 from codedag_lint.migration.importing import ImportWatch
 from codedag_lint.migration.resolving import Resolved
-from codedag_lint.migration.session import Session, _inherited_config
-from codedag_lint.migration.transforming import _ROOT, _Unpickled
+from codedag_lint.migration.session import Session
+from codedag_lint.migration.spawning import Unpickled, inherited_config, send_ahead
 from codedag_lint.tracing import scripts
 from codedag_lint.verify import checkpoints, saving, stdin
 from codedag_lint.verify.events import Kind
@@ -72,7 +72,7 @@ class _Process:
         saving.observe_files(recorder)
         routing.observer = self._observer.leg
         checkpoints.collector = lambda value, name: recorder.note(Kind.CHECKPOINT, name, value)
-        _inherited_config()[__name__] = self
+        inherited_config()[__name__] = self
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=self._count_child, after_in_child=self._after_fork)
         random.seed(self._seed)
@@ -111,19 +111,11 @@ class _Process:
 
     def _prepare_early(self, spawn: Any) -> None:
         """This data is read before the script is imported, so the script's own seeds come later."""
-        preparation = spawn.get_preparation_data
-
-        def with_this(name: str) -> Any:
-            path = _Unpickled(exec, f"import sys; sys.path.append({_ROOT!r})", {})
-            return preparation(name) | {
-                __name__: (path, _Unpickled(_prepared, *self._next_child()))
-            }
-
-        spawn.get_preparation_data = with_this
+        send_ahead(spawn, __name__, lambda: Unpickled(_prepared, *self._next_child()))
 
 
 def _prepared(job: Job, name: str, deferring: Line | None) -> _Process:
-    found: _Process | None = _inherited_config().get(__name__)
+    found: _Process | None = inherited_config().get(__name__)
     return found or _Process(job, name, deferring)
 
 

@@ -59,8 +59,11 @@ def _streams() -> Iterator[tuple[Callable[[], Any], Callable[[Any], object]]]:
     yield random.getstate, random.setstate
     if hasattr(numpy := sys.modules.get("numpy.random"), "set_state"):
         yield numpy.get_state, numpy.set_state  # type: ignore[union-attr]
-    if hasattr(torch := sys.modules.get("torch"), "set_rng_state"):
-        yield torch.get_rng_state, torch.set_rng_state  # type: ignore[union-attr]
+    torch: Any = sys.modules.get("torch")
+    if hasattr(torch, "set_rng_state"):
+        yield torch.get_rng_state, torch.set_rng_state
+        if torch.cuda.is_initialized():
+            yield torch.cuda.get_rng_state, torch.cuda.set_rng_state
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from PIL import Image
 from torchvision.transforms import v2
 
 from codedag_lint import create_custom_migrator
+from codedag_lint.migration import moving
 from codedag_lint.migration.resolving import members
 
 GPU = pytest.param(
@@ -101,6 +102,45 @@ def test_a_device_that_disagrees_is_given_up(values, pretend, monkeypatch):
         assert len(caught) == 1
     assert all(torch.equal(each, torch.fft.rfft(values)) for each in results)
     assert migrator.get_call_counts()["torch.fft.rfft"]["reasons"] == {"self-check mismatch": 3}
+
+
+def test_a_call_under_autocast_keeps_its_types(values, device):
+    migrator = create_custom_migrator({"torch.nn.functional.linear": device})
+    with migrator, torch.autocast("cpu"):
+        assert F.linear(values, values[0]).dtype == torch.bfloat16
+    reasons = migrator.get_call_counts()["torch.nn.functional.linear"]["reasons"]
+    assert reasons == {"under autocast": 1}
+
+
+def test_what_a_device_could_change_unseen_stays(values, device):
+    labels = (values > 0).byte()
+    names = "nn.functional.one_hot", "linalg.svd", "nn.functional.pad"
+    plan = {f"torch.{name}": device for name in names}
+    with create_custom_migrator(plan | {"torchvision.transforms.v2.functional.*": device}) as m:
+        with pytest.raises(RuntimeError, match="smaller than num_classes"):
+            F.one_hot(labels.long(), 1)
+        torch.linalg.svd(values)
+        v2.functional.adjust_brightness(labels, 1.5)
+        F.pad(labels, (1, 1))
+    reasons = {
+        name.rpartition(".")[2]: [*row["reasons"]] for name, row in m.get_call_counts().items()
+    }
+    assert reasons == {
+        "one_hot": ["checks values on the device"],
+        "svd": ["has several right results"],
+        "adjust_brightness": ["rounds floats to integers"],
+        "pad": [],
+    }
+
+
+def test_each_type_is_checked_and_infinity_agrees(values, pretend, monkeypatch):
+    values[0, 0, 0], agrees = -torch.inf, moving._agrees
+    with create_custom_migrator({"torch.nn.functional.log_softmax": pretend.name}):
+        judged = []
+        monkeypatch.setattr(moving, "_agrees", lambda *a: judged.append(agrees(*a)) or True)
+        for each in (values, values, values.double()):
+            F.log_softmax(each, 0)
+    assert judged == [True] * 3
 
 
 def test_they_cause_no_finding(lint):

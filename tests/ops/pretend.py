@@ -30,6 +30,19 @@ def _in_kornia():
     return any(module.startswith("kornia.") for module in modules)
 
 
+def _require_no_memory(function, args, kwargs):
+    """CUDA downloads by way of a temporary, unless both sides are dense and alike."""
+    if function.__name__ in ("copy_", "cpu"):
+        forms = {(each.dtype, each.stride()) for each in args[:2]}
+        fits = len(forms) == 1 and args[0].is_contiguous()
+    else:
+        held = {each.untyped_storage().data_ptr() for each in _tensors(args)}
+        made = _tensors(function(*args, **kwargs))
+        fits = all(each.untyped_storage().data_ptr() in held for each in made)
+    if not fits:
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+
 class PretendDevice(TorchFunctionMode):
     """While it is entered, `name` is a usable device. `mps` has no float64, like the real one."""
 
@@ -38,12 +51,16 @@ class PretendDevice(TorchFunctionMode):
         self.name = name
         self.device = torch.device(name)
         self.uploads = self.downloads = 0
+        #: Whatever needs more of its memory then fails.
+        self.is_full = False
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
         name = function.__name__
         tensors = list(_tensors([args, *kwargs.values()]))
         placed = list(map(_is_placed, tensors))
+        if self.is_full and any(placed):
+            _require_no_memory(function, args, kwargs)
         if name == "to":
             return self._to(function, args, kwargs)
         if kwargs.get("device") == self.device:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from codedag_lint.ops import _tolerance
 from tests.ops.harness import assert_same, functions, outcome
@@ -29,3 +30,27 @@ def test_numpy_numbers(source, make_arguments, kind):
     expected = outcome(original, *args, **kwargs)
     tolerance = _tolerance.CLOSE if source.startswith("librosa") else _tolerance.NONE
     assert_same(outcome(function, *args, **kwargs), expected, tolerance)
+
+
+@pytest.mark.parametrize(
+    ("source", "args"),
+    [
+        ("numpy.copy", (np.asarray(Image.fromarray(PHOTO).convert("1")),)),
+        ("numpy.power", (PHOTO, [1.5, 0.7, 2.2])),
+        ("operator.pow", (PHOTO, [1.5, 0.7, 2.2])),
+        (
+            "cv2.sepFilter2D",
+            (
+                PHOTO.astype("f4"),
+                -1,
+                np.broadcast_to(np.ones((9, 1)).cumsum(0)[:1], (3, 1)),
+                np.ones(1),
+            ),
+        ),
+        ("cv2.erode", (PHOTO, None, None, (-1, -1), 1, 0, ())),
+        ("PIL.Image.Image.resize", (Image.fromarray(PHOTO[..., 0]), (4096, 3072), 7)),
+    ],
+)
+def test_the_same_bits(source, args):
+    function, original = functions(source)
+    assert_same(outcome(function, *args), outcome(original, *args))

@@ -58,6 +58,20 @@ os.chdir("..")
     assert flips(tmp_path) == row(off=1, no_accelerator=1, too_small=1)
 
 
+def test_threads_wait_for_the_one_that_imports_torch(run_script, tmp_path):
+    program = """
+import threading
+first = threading.Thread(target=flip)
+first.start()
+while first.is_alive() and "torch" not in sys.modules:
+    first.join(0.001)
+flip()
+first.join()
+"""
+    run_script(FLIP + program, CODEDAG_DEVICE="cpu", CODEDAG_STATS="stats.json")
+    assert flips(tmp_path) == row(2)
+
+
 def test_without_torch(run_script, tmp_path):
     program = FLIP + "sys.modules['torch'] = None\nflip()\nflip()"
     done = run_script(program, CODEDAG_DEVICE="cpu", CODEDAG_STATS="stats.json")

@@ -8,5 +8,6 @@ To give the same bits on every device and under any torch setting, a kernel name
 device of each tensor that it creates, and convolves or multiplies matrices only in float64. It
 divides only by tensors, because CUDA multiplies by the reciprocal of a Python number. Where a float
 must round as the original's does, it multiplies and adds in separate calls, which no device can
-fuse.
+fuse. It keeps every index in range itself: on CUDA a bad one is no exception to fall back from, but
+ends the process's use of the device.
 """

@@ -5,25 +5,12 @@ from typing import Any
 from torchvision.transforms import v2  # type: ignore[import-untyped]
 
 from .. import _reasons, _stats
-from ._pipeline import run
+from ._pipeline import Placed, run
 
 _SOURCE = "torchvision.transforms.v2.Compose"
 
 
-class Compose(v2.Compose):  # type: ignore[misc]
-    """Every kernel is bit-exact, so `exact` and `approximate` change nothing."""
-
-    def __init__(
-        self,
-        transforms: Any,
-        *,
-        device: object = None,
-        exact: bool = False,
-        approximate: bool = False,
-    ) -> None:
-        super().__init__(transforms)
-        self._ops_device = device
-
+class Compose(Placed, v2.Compose):  # type: ignore[misc]
     def forward(self, *inputs: Any) -> Any:
         if len(inputs) == 1 and self.transforms:
             return run(_SOURCE, self.transforms, inputs[0], self._ops_device)

@@ -23,10 +23,28 @@ from .._reasons import Declined, require
 from ._recipes import Step, recipe_for
 
 
+class Placed:
+    """A `Compose` that takes the keywords of `ops`.
+
+    Every kernel is bit-exact, so `exact` and `approximate` change nothing.
+    """
+
+    def __init__(
+        self,
+        transforms: Any,
+        *,
+        device: object = None,
+        exact: bool = False,
+        approximate: bool = False,
+    ) -> None:
+        super().__init__(transforms)  # type: ignore[call-arg]
+        self._ops_device = device
+
+
 def run(source: str, transforms: Iterable[Any], value: Any, device: object) -> Any:
     setting, value = _devices.setting(device), _kept.to_host(value)
     try:
-        require(not torch.compiler.is_compiling(), _reasons.ARGUMENTS)
+        require(not torch.compiler.is_compiling(), _reasons.RECORDED)
         if reason := _devices.quick_refusal(setting):
             raise Declined(reason)
         place = guarded(_devices.resolve, setting)

@@ -14,7 +14,7 @@ from ... import _reasons
 from ..._array import Array, constant
 from ..._reasons import Declined, require
 from ..values import require_finite
-from .elementwise import TorchFunction, binary, check_operands, compute, infix, unary
+from .elementwise import Method, TorchFunction, binary, check_operands, compute, infix, unary
 from .promotion import like, rehearse, require_quiet_underflow
 
 _LONGEST_TABLE = 1 << 16
@@ -71,8 +71,21 @@ def _power(base: torch.Tensor, exponent: torch.Tensor) -> torch.Tensor:
     return torch.pow(base, exponent)
 
 
-power = binary(np.power, _power, _evaluate)
-raised = infix(operator.pow, _power, _evaluate)
+def _as_promised(kernel: Method) -> Method:
+    """Integer input is promised the same bits, but a list of floats beside it has no table."""
+
+    def checked(*operands: Any, **options: Any) -> Array:
+        has_floats = any(type(each) is Array and each.dtype.kind == "f" for each in operands)
+        result = kernel(*operands, **options)
+        has_list = any(type(each) in (list, tuple) for each in operands)
+        require(has_floats or not has_list or result.dtype.kind != "f", _reasons.NOT_AN_ARRAY)
+        return result
+
+    return checked
+
+
+power = _as_promised(binary(np.power, _power, _evaluate))
+raised = _as_promised(infix(operator.pow, _power, _evaluate))
 
 exp = unary(np.exp, torch.exp, _evaluate)
 log = unary(np.log, torch.log, _evaluate)

@@ -43,6 +43,7 @@ def _scalar(value: Any) -> Any:
     else:
         parts = value if type(value) is tuple else [value]
     require(0 < len([real(part) for part in parts]) <= 4)
+    require(not any(part == 0 and np.signbit(part) for part in parts), _reasons.VALUES)
     return value
 
 

@@ -59,6 +59,7 @@ def _weights(kernel: Any) -> Weights:
     require(is_plain_array(kernel), _reasons.NOT_AN_ARRAY)
     require(kernel.dtype in ("float32", "float64", "int64", "int32", "uint8"), _reasons.DTYPE)
     require(kernel.ndim in (1, 2) and 0 < kernel.size <= _MAX_TAPS, _reasons.SHAPE)
+    require(all(kernel.strides), _reasons.SHAPE)  # OpenCV misreads a broadcast column.
     weights: Weights = kernel.astype(np.float64)
     require((abs(weights) < 1 << 24).all() and weights.any(), _reasons.VALUES)
     return weights

@@ -10,6 +10,7 @@ from ... import _reasons
 from ..._array import constant
 from ..._reasons import Declined, require
 from .images import descale, to_bytes
+from .tables import look_up
 
 Planes = list[torch.Tensor]
 
@@ -20,8 +21,7 @@ _BITS = 12
 def _divide(numerator: torch.Tensor, scale: float, denominator: torch.Tensor) -> torch.Tensor:
     """`numerator * scale / denominator` for bytes, through OpenCV's table of reciprocals."""
     table = np.rint(scale * (1 << _BITS) / np.arange(256).clip(min=1)).astype(np.int32)
-    reciprocal = constant(table, numerator.device).index_select(0, denominator.flatten())
-    return descale(numerator * reciprocal.view(numerator.shape), _BITS)
+    return descale(numerator * look_up(constant(table, numerator.device), denominator), _BITS)
 
 
 def from_rgb(full_turn: int, rgb: Planes) -> Planes:

@@ -83,7 +83,7 @@ def colour_of(value: Any, dtype: np.dtype[Any], channels: int) -> list[float]:
     given = value if type(value) in (tuple, list) else [value]
     require(all(isinstance(part, int | float) for part in given))  # No other NumPy number passes.
     parts = list(map(real, given))
-    require(len(parts) <= 4 and (channels <= 4 or not any(parts)))
+    require(0 < len(parts) <= 4 and (channels <= 4 or not any(parts)))
     require(all(part or math.copysign(1, part) > 0 for part in parts), _reasons.VALUES)
     return [saturate(part, dtype) for part in (parts + [0] * channels)[:channels]]
 

@@ -20,6 +20,7 @@ from .images import (
     require_unfused_build,
     saturate,
 )
+from .tables import look_up
 
 _FLOAT_EPSILON = 2.0**-23
 
@@ -114,4 +115,4 @@ def LUT(src: Array, lut: Any, dst: None = None) -> Array:
     if lut.size > 256:
         index = index * channels + constant(np.arange(channels, dtype=np.int32), src.device)
     table = constant(lut.reshape(-1), src.device)
-    return image(table.index_select(0, index.flatten()).view(index.shape), lut.dtype)
+    return image(look_up(table, index), lut.dtype)

@@ -1,5 +1,6 @@
 """OpenCV's warps. The coordinates and borders are OpenCV's, and kornia interpolates."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -176,32 +177,24 @@ def _warp(name: str, src: Array, M: Any, dsize: Any, flags: Any, border: Any, va
     return sampler.read(*coordinates)
 
 
-def warpAffine(
-    src: Array,
-    M: Any,
-    dsize: Any,
-    dst: None = None,
-    flags: Any = cv2.INTER_LINEAR,
-    borderMode: Any = cv2.BORDER_CONSTANT,
-    borderValue: Any = 0,
-    hint: Any = ...,
-) -> Array:
-    _require_hint(hint)
-    return _warp("warpAffine", src, M, dsize, flags, borderMode, borderValue)
+def _warper(name: str) -> Callable[..., Array]:
+    def kernel(
+        src: Array,
+        M: Any,
+        dsize: Any,
+        dst: None = None,
+        flags: Any = cv2.INTER_LINEAR,
+        borderMode: Any = cv2.BORDER_CONSTANT,
+        borderValue: Any = 0,
+        hint: Any = ...,
+    ) -> Array:
+        _require_hint(hint)
+        return _warp(name, src, M, dsize, flags, borderMode, borderValue)
+
+    return kernel
 
 
-def warpPerspective(
-    src: Array,
-    M: Any,
-    dsize: Any,
-    dst: None = None,
-    flags: Any = cv2.INTER_LINEAR,
-    borderMode: Any = cv2.BORDER_CONSTANT,
-    borderValue: Any = 0,
-    hint: Any = ...,
-) -> Array:
-    _require_hint(hint)
-    return _warp("warpPerspective", src, M, dsize, flags, borderMode, borderValue)
+warpAffine, warpPerspective = _warper("warpAffine"), _warper("warpPerspective")
 
 
 def _require_hint(hint: Any) -> None:

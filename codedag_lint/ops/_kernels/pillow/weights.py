@@ -48,18 +48,18 @@ def _lanczos(x: Doubles) -> Doubles:
 
 def _magic_2013(x: Doubles) -> Doubles:
     x = abs(x)
-    pieces = [17 / 16 - 7 / 4 * x * x, (1 - x) * (7 / 4 - x), -1 / 8 * (x - 2.5) * (x - 2.5)]
+    pieces = [17 / 16 - 7 / 4 * x**2, (1 - x) * (7 / 4 - x), -1 / 8 * (x - 2.5) ** 2]
     return np.select([x < 0.5, x < 1.5, x < 2.5], pieces)
 
 
 def _magic_2021(x: Doubles) -> Doubles:
     x = abs(x)
     pieces = [
-        577 / 576 - 239 / 144 * x * x,
+        577 / 576 - 239 / 144 * x**2,
         35 / 36 * (x - 1) * (x - 239 / 140),
         1 / 6 * (x - 2) * (65 / 24 - x),
         1 / 36 * (x - 3) * (x - 15 / 4),
-        -1 / 288 * (x - 4.5) * (x - 4.5),
+        -1 / 288 * (x - 4.5) ** 2,
     ]
     return np.select([x < 0.5, x < 1.5, x < 2.5, x < 3.5, x < 4.5], pieces)
 
