@@ -165,8 +165,11 @@ def _facts(report: Entry) -> Iterator[str]:
     total = report["device_calls"] + sum(row["original"] for row in report["calls"].values())
     yield f"{report['device_calls']} of {counted(total, 'migrated call')} ran on a device."
     for name, row in report["calls"].items():
+        reasons = ", ".join(row["reasons"])
         if not row["device"]:
-            yield f"Only the original ran: {name} ({', '.join(row['reasons'])})."
+            yield f"Only the original ran: {name} ({reasons})."
+        elif row["original"]:
+            yield f"The original ran in {counted(row['original'], 'call')} of {name} ({reasons})."
     yield from _times(report)
     if close := report["tolerated"]:
         yield (

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from codedag_lint.verify.alignment import Pair, align
 from codedag_lint.verify.events import Event, Kind, Lane, Site
+from codedag_lint.verify.store import Stored
 from codedag_lint.verify.text import MEASUREMENT
 
 
@@ -15,6 +16,14 @@ def _saves(events: Iterable[Event]) -> Counter[Site]:
     return counted | Counter({event.site for event in saves})
 
 
+def _is_measured(label: str, stored: Stored) -> bool:
+    """One number, or a history such as `epoch_times`, but no weights such as `time_embed.bias`."""
+    if len(stored.shape) == 1 and stored.dtype in ("int64", "float64"):
+        ends = (found.end() for found in MEASUREMENT.finditer(label))
+        return len(label.rstrip("']")) in ends
+    return not stored.shape and bool(MEASUREMENT.search(label))
+
+
 class LeftOut:
     def __init__(self, golden: Iterable[Event]) -> None:
         #: Those that do not save as often in each golden run.
@@ -23,8 +32,8 @@ class LeftOut:
         for event in golden:
             if event.site.kind == Kind.SAVED:
                 # A time in whole seconds may well be the same in two golden runs.
-                single = (label for label, stored in event.values.items() if not stored.shape)
-                self.labels[event.site].update(filter(MEASUREMENT.search, single))
+                times = (label for label, each in event.values.items() if _is_measured(label, each))
+                self.labels[event.site].update(times)
 
     def pairs(self, golden: Sequence[Event], other: Sequence[Event]) -> list[Pair]:
         """Without the sites that are left out."""

@@ -10,12 +10,16 @@ from codedag_lint.verify.difference import Tolerance
 
 #: A name for what a migration is meant to change, or cannot help changing.
 MEASUREMENT = re.compile(
-    r"(?<![a-z])(time|runtime|timing|elapsed|took|eta|secs?|seconds|latency|speed|throughput|fps"
-    r"|mem|memory)(?![a-z])",
-    re.IGNORECASE,
+    r"((?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+    r"(?i:(run|wall)?times?|timings?|timestamp|elapsed|duration|took|eta|secs?|seconds|minutes"
+    r"|latency|speed|throughput|fps|mem|memory)(?![a-z])"
 )
 _NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
-_UNIT = re.compile(r"\s*([mnuµ]?s|secs?|seconds?|min|minutes?|h|fps|[KMG]i?B|\w*/s(ec)?)\b")
+# Before a number, `min` and `h` are that number's name.
+_UNIT = re.compile(
+    r"\s*([mnuµ]?s|secs?|seconds?|minutes?|fps|[KMG]i?B|\w*/s(ec)?|(min|h)(?![\s:=]*-?\d))\b"
+)
+_CLAUSE = re.compile(r"[,;|]|\. ")
 _SPACES = re.compile(r"\s+")
 
 
@@ -26,10 +30,18 @@ class _Line(NamedTuple):
     numbers: list[str]
 
 
+def _name_in(before: str) -> str:
+    """The words that belong to the next number, and not to the last one."""
+    unit = _UNIT.match(before)
+    rest = before[unit.end() :] if unit else before
+    return _CLAUSE.split(rest)[-1] if any(map(str.isalpha, rest)) else before
+
+
 def _results(pieces: list[str]) -> Iterator[str]:
-    for before, number, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
-        is_clock = ":" in (before, after)
-        if not (is_clock or _UNIT.match(after) or MEASUREMENT.search(before)):
+    for at in range(1, len(pieces), 2):
+        before, number, after = pieces[at - 1 : at + 2]
+        is_clock, has_unit = ":" in (before, after), _UNIT.match("".join(pieces[at + 1 : at + 3]))
+        if not (is_clock or has_unit or MEASUREMENT.search(_name_in(before))):
             yield number
 
 

@@ -33,6 +33,10 @@ _PATIENCE_FACTOR, _PATIENCE_EXTRA = 10, 120
 #: So many more golden runs must agree before a site that is right alone is blamed.
 _DOUBTS = 3
 _UNSTEADY = "The script is not deterministic, so no operation is blamed"
+_RESUMES = (
+    " If it resumes or skips work when it finds its own files, give it a new folder in each run."
+)
+_WRITING = (Kind.SAVED, Kind.WRITTEN)
 
 
 @dataclass
@@ -237,4 +241,6 @@ class _Verification:
             names = "first golden", "later golden"
             where = place["message"] = findings.flow_message(mismatch.pair, names)
         found = {key: place[key] for key in ("name", "filename", "row")}
-        return problem("not-deterministic", f"{_UNSTEADY}: {where}.", **found)
+        has_written = any(each.site.kind in _WRITING for each in self._golden.events)
+        advice = _RESUMES if has_written else ""
+        return problem("not-deterministic", f"{_UNSTEADY}: {where}.{advice}", **found)

@@ -64,7 +64,8 @@ def test_a_cache_a_time_and_chance_are_no_mismatch(ported, verify):
 import os, torch
 if not os.path.exists("cache.pt"):
     torch.save(y, "cache.pt")
-torch.save({{"y": y, "train_time": len(steps.f(y)) + (number == 1), "coin": number % 2}}, "last.pt")
+took = len(steps.f(y)) + (number == 1)
+torch.save({{"y": y, "train_time": took, "epochTimes": [took], "coin": number % 2}}, "last.pt")
 """,
         f=SAME,
     )
@@ -72,7 +73,9 @@ torch.save({{"y": y, "train_time": len(steps.f(y)) + (number == 1), "coin": numb
     assert (report["match"], report["divergences"], report["problems"]) == (True, [], [])
     cache, values = report["warnings"]
     assert "main.py:10 saves is not compared" in cache
-    assert "as ['coin'], ['train_time'] is" in values and "(2 of 3 values)" in values
+    assert (
+        "as ['coin'], ['epochTimes'], ['train_time'] is" in values and "(3 of 4 values)" in values
+    )
 
 
 def test_other_output_is_shown_and_is_no_mismatch(ported, verify):
@@ -119,6 +122,10 @@ np.ones(3).tofile("ones.raw")
             "loss 0.5 in 3 s",
             "loss 0.6 in 2 s",
             ("loss 0.5 in 2 s", "loss 0.6 in 2 s"),
+        ),
+        *(
+            (line.format(5), line.format(5), line.format(6), (line.format(5), line.format(6)))
+            for line in ("2 seconds acc 0.{}", "time 2 (wall time), acc 0.{}", "mean {} min 0")
         ),
         ("top 10000", "top 10000", "top 10001", ("top 10000", "top 10001")),
         ("loss 0.5", "loss 0.5", "loss nan", ("loss 0.5", "loss nan")),

@@ -142,3 +142,9 @@ def test_a_file_that_an_earlier_run_has_left(ported, verify):
     ported(f"{ONE_CALL}open('result', 'x')\n", f=WRONG)
     report = verify()
     assert report["divergences"] == [] and "a file that it has left" in text(report)
+
+
+def test_a_script_that_resumes(ported, verify):
+    ported(f"import os\nif os.path.exists('y.npy'): exit()\n{ONE_CALL}np.save('y', y)\n", f=WRONG)
+    report = verify()
+    assert report["divergences"] == [] and "give it a new folder in each run" in text(report)
