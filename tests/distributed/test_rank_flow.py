@@ -12,6 +12,77 @@ rank, size = dist.get_rank(), dist.get_world_size()
 """
 
 CASES = {
+    "a skipped batch is no step": """
+        model = DDP(net)
+        def steps(batches):
+            step = 0
+            while step < 100:
+                loss = model(next(batches))
+                if not loss.isfinite():
+                    continue
+                loss.backward()
+                step += 1
+        def turns(batches):
+            turn = 0
+            while True:
+                turn += 1
+                loss = model(next(batches))
+                if not loss.isfinite():
+                    continue  # CDL204
+                loss.backward()
+                if turn > 100:
+                    break
+        def all_of(batches):
+            while True:
+                try:
+                    loss = model(next(batches))
+                except StopIteration:
+                    break
+                if not loss.isfinite():
+                    continue  # CDL204
+                loss.backward()
+    """,
+    "torch sorts a group's ranks": "dist.new_group([0, 1] if rank else [1, 0])",
+    "unless told not to": "dist.new_group([0, 1] if rank else [1, 0], sort_ranks=False)  # CDL210",
+    "a monitored barrier is another call": """
+        if rank == 0:
+            dist.monitored_barrier()  # CDL206
+        else:
+            dist.barrier()
+    """,
+    "two forms of one gather": """
+        if rank == 0:
+            dist.all_gather(parts, x)
+        else:
+            dist.all_gather_single(whole, x)
+    """,
+    "a mesh of some ranks": """
+        from torch.distributed.fsdp import fully_shard
+        from torch.distributed.tensor import distribute_tensor
+        mesh = dist.DeviceMesh("cuda", [0, 1])
+        if rank < 2:
+            DDP(other, device_mesh=mesh)
+            distribute_tensor(x, mesh).full_tensor()
+            model = fully_shard(net, mesh=mesh)
+            model(x).backward()
+    """,
+    "a whole mesh, and a slice of it": """
+        from torch.distributed.tensor import distribute_tensor
+        mesh = dist.init_device_mesh("cuda", (2, 4), mesh_dim_names=("pp", "tp"))
+        whole, part = distribute_tensor(x, mesh), distribute_tensor(x, mesh["tp"])
+        if rank < 4:
+            part.full_tensor()
+        if rank < 4:
+            whole.full_tensor()  # CDL202
+        if rank == 0:
+            part.full_tensor()  # CDL202
+    """,
+    "uneven steps on a slice of a mesh": """
+        from torch.distributed.fsdp import fully_shard
+        model = fully_shard(net, mesh=mesh["dp"])
+        for step in range(rank + 1):  # CDL205
+            model(x).backward()
+    """,
     "short circuit": "rank == 0 and dist.barrier()  # CDL201",
     "conditional expression": "x = dist.barrier() if rank else None  # CDL201",
     "under a further test": "if rank == 0 and step % 9 == 0:\n    dist.barrier()  # CDL201",

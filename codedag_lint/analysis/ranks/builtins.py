@@ -32,6 +32,8 @@ from codedag_lint.analysis.ranks.worlds import COUNT, UNSURE
 
 _VARIABLES = {
     **dict.fromkeys(("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK"), GLOBAL_RANK),
+    "ROLE_RANK": GLOBAL_RANK,
+    **dict.fromkeys(("ROLE_WORLD_SIZE", "SLURM_NPROCS"), WORLD_SIZE),
     **dict.fromkeys(("LOCAL_RANK", "SLURM_LOCALID", "OMPI_COMM_WORLD_LOCAL_RANK"), LOCAL_RANK),
     **dict.fromkeys(("WORLD_SIZE", "SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"), WORLD_SIZE),
     **dict.fromkeys(("GROUP_RANK", "NODE_RANK", "SLURM_NODEID"), Value(worlds.NODE)),

@@ -229,9 +229,7 @@ class Calls(Invoking):
 
     def _backward(self, node: ast.Call, loss: Value) -> None:
         if loss.graph:
-            self.emit(
-                Event(Kind.IMPLICIT, f"the backward pass of {loss.graph}", (self.site(node),))
-            )
+            self.emit(implicit.backward_pass(self.site(node), loss.graph))
 
     def _unknown(self, node: ast.Call, given: Given, *, is_model: bool) -> Value:
         """A model or a loss passes on the data that it is given. Other calls tell nothing."""

@@ -70,8 +70,6 @@ def distributed_call(state: Expressions, node: ast.Call, api: Api, given: Given)
         is_waited = getattr(state.scope.parents.get(node), "attr", "") == "wait"
         state.emit(event._replace(blocks=event.blocks or is_waited))
     else:
-        if name == "monitored_barrier":
-            event = event._replace(operation="barrier")
         state.emit(event._replace(arguments=tuple(_agreed(call, given))))
         _check_shape(state, event, call)
     first = call.nodes.get(call.parameters[0])
@@ -151,6 +149,8 @@ def _lifecycle(state: Expressions, node: ast.Call, name: str, given: Given) -> V
         return UNKNOWN
     local = given.get(4, "use_local_synchronization")
     ranks = (given.get(0, "ranks") or constant(None)).firm
+    if ranks.lanes and (given.get(7, "sort_ranks") or constant(True)).constant is not False:
+        ranks = ranks._replace(lanes=computed(lambda e: e and tuple(sorted(e)), ranks).lanes)
     if local is None or local.constant is False:
         must_agree = name == "new_group" and not _may_differ(ranks, state.scope)
         agreed = (("ranks", ranks.lanes),) if ranks.lanes and must_agree else ()

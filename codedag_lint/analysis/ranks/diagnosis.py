@@ -6,7 +6,15 @@ from itertools import pairwise
 
 from codedag_lint.analysis import trees
 from codedag_lint.analysis.ranks import worlds
-from codedag_lint.analysis.ranks.events import COLLECTIVES, Event, Guard, Kind, Problem, Site
+from codedag_lint.analysis.ranks.events import (
+    A_MESH,
+    COLLECTIVES,
+    Event,
+    Guard,
+    Kind,
+    Problem,
+    Site,
+)
 from codedag_lint.analysis.ranks.values import Mark, Value
 from codedag_lint.analysis.ranks.worlds import ALL, COUNT, LARGE, UNSURE
 
@@ -194,7 +202,9 @@ def of_loop(over: Site, items: Value, events: list[Event], *, joined: bool) -> I
     counted = [
         event
         for event in events
-        if event.kind in COLLECTIVES and event.kind is not Kind.BUFFERS and event.members == ALL
+        if event.kind in COLLECTIVES
+        and event.kind is not Kind.BUFFERS
+        and (event.members == ALL or event.group_text == A_MESH)
     ]
     counted = [each for each in counted if not (joined and each.kind is Kind.IMPLICIT)]
     if counted and items.ragged:
@@ -202,7 +212,7 @@ def of_loop(over: Site, items: Value, events: list[Event], *, joined: bool) -> I
         message = f"Ranks can run this loop a different number of times, and each turn has {label}"
         yield Problem(UNEVEN, over, message, path(counted[0]))
     moving = [
-        each for each in counted if each.kind is Kind.COLLECTIVE and each.operation != "barrier"
+        e for e in counted if e.kind is Kind.COLLECTIVE and not e.operation.endswith("barrier")
     ]
     if moving and Mark.UNORDERED in items.marks:
         label = moving[0].label

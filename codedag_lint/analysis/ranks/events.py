@@ -50,10 +50,13 @@ class Kind(Enum):
 
 COLLECTIVES = (Kind.COLLECTIVE, Kind.IMPLICIT, Kind.BUFFERS, Kind.NEW_GROUP)
 POINT_TO_POINT = (Kind.SEND, Kind.RECEIVE)
-#: Older names of one collective.
+#: The `group_text` of a call on a device mesh that may be a part of the job.
+A_MESH = "a mesh"
+#: Calls that make one and the same collective.
 _ALIASES = {
-    "_all_gather_base": "all_gather_single",
-    "all_gather_into_tensor": "all_gather_single",
+    "_all_gather_base": "all_gather",
+    "all_gather_into_tensor": "all_gather",
+    "all_gather_single": "all_gather",
     "gather_into_tensor": "gather_single",
     "_reduce_scatter_base": "reduce_scatter_single",
     "reduce_scatter_tensor": "reduce_scatter_single",

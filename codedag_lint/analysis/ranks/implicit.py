@@ -9,7 +9,7 @@ from codedag_lint.analysis.memo import remembered
 from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.builtins import is_layer_with_buffers
 from codedag_lint.analysis.ranks.collectives import members_of, synchronise
-from codedag_lint.analysis.ranks.events import Event, Kind
+from codedag_lint.analysis.ranks.events import A_MESH, Event, Kind, Site
 from codedag_lint.analysis.ranks.expressions import Expressions
 from codedag_lint.analysis.ranks.things import Function, Given, Library, Manager, Object
 from codedag_lint.analysis.ranks.values import (
@@ -37,6 +37,8 @@ NUMBERS = {
     "last": computed(lambda rank, size: rank == size - 1, GLOBAL_RANK, WORLD_SIZE),
 }
 _MANAGERS = ("first", "local-first", "join", "no-sync")
+#: Among the members that are off: the object lives on a mesh that may be a part of the job.
+_MESH = "mesh"
 
 
 def behaviour(name: str, scope: Scope) -> Behaviour | None:
@@ -72,7 +74,8 @@ def as_object(value: Value) -> Value:
     """A member that is used as an object, as in `self.trainer.is_global_zero`."""
     thing = value.thing
     if isinstance(thing, Library) and thing.receiver and thing.behaviour and thing.behaviour.gives:
-        return Value(thing=Object(None, thing.behaviour.gives))
+        off = thing.receiver.thing.off & {_MESH}
+        return Value(thing=Object(None, thing.behaviour.gives, off))
     return value
 
 
@@ -101,7 +104,8 @@ def library_call(state: Expressions, node: ast.Call, callee: Library, given: Giv
         # Ranks that share a model are given different data, unless they are seen not to be.
         is_common = Mark.COMMON in first.marks and not any(e.varies for e in given.everything)
         marks = Mark.NONE if is_common else Mark.VARIES
-        return Value(marks=marks, graph=type_name if row.backward else "")
+        graph = f"{type_name} on {A_MESH}" if _is_on_a_part(callee, Given()) else type_name
+        return Value(marks=marks, graph=graph if row.backward else "")
     result = _made(row, callee, given, first)
     if row.marks and node.args:
         state.update(node.args[0], result)
@@ -144,6 +148,8 @@ def _event(state: Expressions, node: ast.Call, callee: Library, given: Given) ->
     event = Event(Kind.COLLECTIVE if is_users else Kind.IMPLICIT, "", (site,), members_of(group))
     if callee.receiver and "group" in callee.receiver.thing.off:
         event = event._replace(members=None)
+    elif _is_on_a_part(callee, given):
+        event = event._replace(members=None, group_text=A_MESH)
     if row.role == "barrier":
         return event._replace(operation="barrier")
     owner, _, name = callee.name.rpartition(".")
@@ -153,6 +159,20 @@ def _event(state: Expressions, node: ast.Call, callee: Library, given: Given) ->
     if name == "backward":
         return event._replace(operation=f"the backward pass of {owner}")
     return event._replace(operation=callee.name if callee.receiver else name)
+
+
+def backward_pass(site: Site, graph: str) -> Event:
+    type_name, _, mesh = graph.partition(" on ")
+    operation = f"the backward pass of {type_name}"
+    return Event(Kind.IMPLICIT, operation, (site,), None if mesh else worlds.ALL, mesh)
+
+
+def _is_on_a_part(callee: Library, given: Given) -> bool:
+    """Only a mesh that `init_device_mesh` has made, and not a slice of it, has every rank."""
+    if callee.receiver and _MESH in callee.receiver.thing.off:
+        return True
+    meshes = (as_object(value) for key, value in given.keywords if key.endswith("mesh"))
+    return any(e.constant is not None and e.thing != Object(None, "DeviceMesh") for e in meshes)
 
 
 def _made(row: Behaviour, callee: Library, given: Given, first: Value) -> Value:
@@ -167,10 +187,10 @@ def _made(row: Behaviour, callee: Library, given: Given, first: Value) -> Value:
         if not given.complete or (keyword in keywords and keywords[keyword].constant is not True)
         for member in members
     }
-    groups = [value for key, value in given.keywords if key.endswith(("group", "mesh"))]
-    meshes = [each for each in groups if getattr(each.thing, "type_name", "") == "DeviceMesh"]
-    if any(members_of(each) != worlds.ALL for each in groups if each not in meshes):
+    if any(members_of(e) != worlds.ALL for key, e in given.keywords if key.endswith("group")):
         off.add("group")
+    if _is_on_a_part(callee, given):
+        off.add(_MESH)
     inner = first.thing if isinstance(first.thing, Object) else Object()
     has_buffers = inner.has_buffers or (
         inner.cls is not None and _has_buffers(inner.cls, inner.cls)

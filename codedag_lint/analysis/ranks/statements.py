@@ -27,6 +27,8 @@ class Statements(Calls):
         #: The variables at each `break` and `continue` of the present loop, and the lanes there.
         self._jumps: list[tuple[Variables, int]] = []
         self._loop_depth = 0
+        #: How many events there were when the present turn began.
+        self._turn_start = 0
 
     def block(self, body: Sequence[ast.stmt]) -> None:
         for statement in body:
@@ -60,6 +62,8 @@ class Statements(Calls):
             case ast.Return(value):
                 self.finish(self.value(value) if value else Value((None,) * worlds.COUNT))
                 self.leave(node)
+            case ast.Continue() if self._only_tries_again(node):
+                pass  # These ranks come this way again, and go on from here.
             case ast.Break() | ast.Continue():
                 self._jumps.append((dict(self.variables), self.active))
                 self.leave(node)
@@ -71,6 +75,11 @@ class Statements(Calls):
             case ast.Import() | ast.ImportFrom() | ast.FunctionDef() | ast.ClassDef():
                 for name in syntax.bound_names(node):
                     self.variables.pop(name, None)
+
+    def _only_tries_again(self, node: ast.Continue) -> bool:
+        is_on_data = bool(self.guards) and self.guards[0].on_data
+        is_silent = len(self.events) == self._turn_start
+        return is_on_data and is_silent and syntax.is_retry(node, self.scope)
 
     def finish(self, result: Value) -> None:
         ways = self._last_test
@@ -176,6 +185,7 @@ class Statements(Calls):
 
     def _turn(self, node: ast.For | ast.AsyncFor | ast.While, items: Value) -> Ways | None:
         self._jumps, ways = [], None
+        outer, self._turn_start = self._turn_start, len(self.events)
         with self.restoring():
             self.condition = node
             if isinstance(node, ast.While):
@@ -186,7 +196,7 @@ class Statements(Calls):
                 self.within |= {"uneven"} if items.ragged else set()
             self.block(node.body)
             variables, active = self.variables, self.active
-        test = self._last_test
+        test, self._turn_start = self._last_test, outer
         for own, mask in self._jumps:
             variables = met(variables, active, own, mask, test) if test else own
             active |= mask

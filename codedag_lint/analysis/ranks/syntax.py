@@ -1,6 +1,7 @@
 """What can be read off a statement without running it."""
 
 import ast
+from itertools import takewhile
 
 from codedag_lint.analysis import trees
 from codedag_lint.analysis.memo import per_scope
@@ -15,13 +16,44 @@ def makes_up_a_difference(over: ast.expr) -> bool:
     return False
 
 
-def can_break(loop: ast.For, scope: Scope) -> bool:
+def _loop_of(jump: ast.Break | ast.Continue, scope: Scope) -> ast.AST | None:
     loops = (ast.For, ast.AsyncFor, ast.While)
+    return next((each for each in scope.ancestors(jump) if isinstance(each, loops)), None)
+
+
+def can_break(loop: ast.For, scope: Scope) -> bool:
     return any(
-        next(each for each in scope.ancestors(node) if isinstance(each, loops)) is loop
+        _loop_of(node, scope) is loop
         for node in scope.nodes(ast.Break)
         if trees.start(loop) < trees.start(node) < trees.end(loop)
     )
+
+
+def is_retry(jump: ast.Continue, scope: Scope) -> bool:
+    """Whether a `while` loop is no nearer to its end for this turn, as when it counts its steps."""
+    loop = _loop_of(jump, scope)
+    if not isinstance(loop, ast.While):
+        return False
+    tests = [loop.test]
+    for way_out in (*scope.nodes(ast.Break), *scope.nodes(ast.Return)):
+        if trees.start(loop) < trees.start(way_out) < trees.end(loop):
+            for outer in takewhile(lambda each: each is not loop, scope.ancestors(way_out)):
+                if not isinstance(outer, ast.If):
+                    return False
+                tests.append(outer.test)
+    earlier = (e for e in ast.walk(loop) if isinstance(e, ast.expr) and e.lineno <= jump.lineno)
+    changed = set(map(_changed_by, earlier)) - {"", "self"}
+    parts = [part for test in tests for part in ast.walk(test) if isinstance(part, ast.expr)]
+    return not any(isinstance(e, ast.Call) or trees.last_name(e) in changed for e in parts)
+
+
+def _changed_by(node: ast.expr) -> str:
+    match node:
+        case ast.Call(ast.Attribute(owner)) | ast.Subscript(owner, _, ast.Store()):
+            return trees.last_name(owner)
+        case ast.Name(_, ast.Store()) | ast.Attribute(_, _, ast.Store()):
+            return trees.last_name(node)
+    return ""
 
 
 def is_one_choice(loop: ast.For | ast.AsyncFor | ast.While) -> bool:
