@@ -12,6 +12,7 @@ import torch
 
 from codedag_lint.simulator import tensors
 from codedag_lint.simulator.cluster import cuda, training
+from codedag_lint.simulator.gathers import Gathers
 from codedag_lint.simulator.handles import Handle, Output
 from codedag_lint.simulator.link import Echo, Link
 from codedag_lint.simulator.messages import Call, Remark, Result, Site
@@ -58,6 +59,7 @@ class Flight:
         self._laden: deque[Handle] = deque()
         self._remarks: set[Remark] = set()
         self._races = Races(self.remark)
+        self._gathers = Gathers()
         #: Collects the handles of a coalescing block.
         self.batch: list[Handle] | None = None
         #: The rank has made `--max-steps` steps.
@@ -79,6 +81,8 @@ class Flight:
             self._owed[number] = call
             if call.is_async:
                 self._races.lend(number, call, inputs, handle.result())
+            if call.operation == "all_gather":
+                self._gathers.watch(call.site, inputs, handle.result())
             if tensors.any_overlap(handle.extents):
                 message = f"writes the parts of `{call.operation}` to one tensor, which keeps one"
                 self.remark(Remark("aliased-outputs", message, call.site))
@@ -166,6 +170,12 @@ class Flight:
         message = f"calls `{name}`, which the simulator does not support"
         self.remark(Remark("unsupported-operation", message, here(), fatal=True))
         raise NotImplementedError(f"The simulator does not support `{name}`.")
+
+    def conclude(self) -> None:
+        """The script has ended well, or has made its steps."""
+        training.finish()
+        for remark in self._gathers.remarks():
+            self.remark(remark)
 
     def tell_unheeded(self) -> None:
         for call in list(self._owed.values()):

@@ -13,6 +13,9 @@ from codedag_lint.simulator.job import Job, SimulationError
 from codedag_lint.simulator.outcome import Outcome
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SCONTROL = """#!/bin/sh
+case "$*" in *show\\ hostname*) {hosts};; esac
+"""
 
 
 def _ignore_signals() -> None:
@@ -21,7 +24,18 @@ def _ignore_signals() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
+def _offer_scontrol(nodes: int, folder: str) -> None:
+    """Scripts ask it for the first host. A real one would act on a real job with this one's id."""
+    path = Path(folder, "bin", "scontrol")
+    path.parent.mkdir()
+    path.write_text(_SCONTROL.format(hosts="printf '%s\\n'" + " localhost" * nodes))
+    path.chmod(0o700)
+    os.environ["PATH"] = os.pathsep.join([str(path.parent), *os.get_exec_path()])
+
+
 def _simulate(job: Job, folder: str) -> Outcome:
+    if job.cluster.slurm:
+        _offer_scontrol(job.cluster.nodes, folder)
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(folder, "inductor"))
     # A pool of threads does not survive a fork.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")

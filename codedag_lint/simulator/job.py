@@ -50,6 +50,7 @@ class Cluster(NamedTuple):
             "TORCHELASTIC_MAX_RESTARTS": 0,
         }
         if self.slurm:
+            repeats = f"(x{self.nodes})" if self.nodes > 1 else ""
             values |= {
                 "SLURM_PROCID": rank,
                 "SLURM_LOCALID": local,
@@ -59,11 +60,14 @@ class Cluster(NamedTuple):
                 "SLURM_NNODES": self.nodes,
                 "SLURM_JOB_NUM_NODES": self.nodes,
                 "SLURM_NTASKS_PER_NODE": self.per_node,
+                "SLURM_TASKS_PER_NODE": f"{self.per_node}{repeats}",
                 "SLURM_GPUS_ON_NODE": self.devices,
                 "SLURM_CPUS_PER_TASK": 1,
                 "SLURM_JOB_ID": 1,
+                "SLURM_JOBID": 1,
                 "SLURM_NODELIST": "localhost",
                 "SLURM_JOB_NODELIST": "localhost",
+                "SLURM_STEP_NODELIST": "localhost",
                 "SLURM_LAUNCH_NODE_IPADDR": "127.0.0.1",
             }
         return {name: str(value) for name, value in values.items()}

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from codedag_lint.simulator.cluster import training
 from codedag_lint.simulator.cluster.training import Enough
 from codedag_lint.simulator.flight import Flight
 from codedag_lint.simulator.messages import Ended
@@ -43,10 +42,10 @@ def telling_failure(flight: Flight) -> Iterator[None]:
     """For the user's code in a process. The host is told at once if that ends abruptly."""
     try:
         yield
-        training.finish()
+        flight.conclude()
     except BaseException as error:
-        if isinstance(error, SystemExit) and not error.code:
-            training.finish()
+        if isinstance(error, Enough) or (isinstance(error, SystemExit) and not error.code):
+            flight.conclude()
         flight.link.tell(_ending(error))
         if isinstance(error, Enough):
             flight.has_stopped = True

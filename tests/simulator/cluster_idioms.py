@@ -239,13 +239,26 @@ def custom_functions():
     assert (doubled.dtype, x.grad.item()) == (torch.float32, 2)
 
 
+def products_in_float16():
+    layer = nn.Conv1d(1, 1, 1, bias=False).cuda()
+    nn.init.constant_(layer.weight, 2 + 2**-12)
+    x = torch.tensor([[3.0, 60000.0]], device=GPU)
+    with torch.autocast("cuda"):
+        y = layer(x)
+        assert (x.double() @ x.double().T).dtype == torch.float64
+    assert (y.dtype, y.device, y.tolist()) == (torch.half, GPU, [[6, torch.inf]])
+    y.backward(torch.full_like(y, 2))
+    assert layer.weight.grad.item() == torch.inf
+
+
 def activation_checkpoints():
-    model = _network().cuda()
+    model = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), _network()).cuda()
     for is_reentrant in (False, True):
         x = torch.ones(4, device=GPU, requires_grad=True)
         with torch.autocast("cuda"):
             checkpoint(model, x, use_reentrant=is_reentrant).sum().backward()
         assert x.grad.device == GPU
+    checkpoint(model.half(), x.half(), use_reentrant=False).sum().backward()
 
 
 def optimizers():

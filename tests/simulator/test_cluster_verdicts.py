@@ -500,6 +500,32 @@ def test_a_loop_that_ends_by_its_count_of_steps(check, loop, ending, mark):
     assert len(check(body, "--max-steps", 3)) == bool(mark)
 
 
+@pytest.mark.parametrize(
+    ("trained", "loss", "mark"),
+    [
+        ("both", "queries @ torch.cat(parts).T", "  # ! gradient-lost"),
+        ("student", "queries @ torch.cat(parts).T", ""),
+        ("both", "queries @ torch.cat(parts).detach().T", ""),
+        ("both", "queries * torch.cat(parts).argmax()", ""),
+        ("both", "queries @ torch.cat([*parts, keys]).T", ""),
+        ("both", "queries @ torch.cat(parts).T if step != 1 else keys", ""),
+    ],
+)
+def test_a_gather_on_the_way_to_the_loss(check, trained, loss, mark):
+    body = f"""
+        student, other = both = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+        optimizer = torch.optim.SGD({trained}.parameters())
+        for step in range(9):
+            queries, keys = student(x), other(x)
+            parts = [torch.empty_like(keys) for _ in range(size)]
+            dist.all_gather(parts, keys.clone()){mark}
+            ({loss}).sum().backward()
+            optimizer.step()
+            both.zero_grad()
+    """
+    check(body, "--max-steps", 3)
+
+
 def test_forward_passes_that_share_a_backward_pass_are_no_skip(check):
     body = """
         model, optimizer = make()

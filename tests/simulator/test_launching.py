@@ -50,6 +50,15 @@ def test_a_script_for_slurm_is_given_its_variables(simulate):
     assert simulate(WORK.format("", main), ranks=3).err.split() == ["6"] * 3
 
 
+def test_a_script_for_slurm_asks_for_its_hosts(simulate):
+    main = (
+        "os.system('scontrol show hostnames $SLURM_JOB_NODELIST; scontrol requeue 1 && echo fine')"
+        "; work(int(os.environ['SLURM_PROCID']))"
+    )
+    printed = simulate(WORK.format("", main), "--nodes", 2).err.split()
+    assert sorted(printed) == ["3"] * 2 + ["fine"] * 2 + ["localhost"] * 4
+
+
 def test_a_module(warm, tree):
     tree({"job/__init__.py": "", "job/run.py": WORK.format("", "work(int(os.getenv('RANK')))")})
     assert warm("--simulate", "-m", "job.run", "--ranks", 2, "-q", "--isolated")[:2] == (

@@ -101,6 +101,26 @@ def _disguise_property(name: str, shown: Function) -> None:
     setattr(torch.Tensor, name, property(get))
 
 
+def _follow_recomputation() -> None:
+    """A backward pass runs outside the mode, but a checkpoint must compute what it did at first.
+
+    It restores the state of autocast for that, whether or not autocast was on.
+    """
+
+    @wrap(torch.autocast, "__enter__")
+    def enter(original: Function, context: Any) -> Any:
+        is_lost = hasattr(_thread, "is_followed") and disguise.is_in_backward()
+        if is_lost and not hasattr(_thread, "recomputing"):
+            _thread.recomputing = context, _Following().__enter__()  # type: ignore[no-untyped-call]
+        return original(context)
+
+    @wrap(torch.autocast, "__exit__")
+    def leave(original: Function, context: Any, *failure: object) -> Any:
+        if hasattr(_thread, "recomputing") and _thread.recomputing[0] is context:
+            vars(_thread).pop("recomputing")[1].__exit__(*failure)
+        return original(context, *failure)
+
+
 @cache
 def _disguise_tensors() -> None:
     _disguise_property("device", lambda index: _DEVICE("cuda", index))
@@ -122,6 +142,8 @@ def _disguise_tensors() -> None:
         """A default device expects to be at the bottom."""
         disguise.put_under(mode)
         return original(mode, *failure)
+
+    _follow_recomputation()
 
     @wrap(threading.Thread, "start")
     def start(original: Function, thread: Any) -> Any:

@@ -10,6 +10,7 @@ from codedag_lint.simulator.cluster.patching import Function
 from codedag_lint.simulator.internals import disguise
 
 _HALVES = (torch.float16, torch.bfloat16)
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
 #: CUDA's autocast runs these in float32, and the CPU's does not.
 _WIDE = frozenset({
     "__pow__", "__rpow__", "acos", "asin", "cosh", "cosine_similarity", "cumprod", "cumsum",
@@ -18,8 +19,10 @@ _WIDE = frozenset({
     "reciprocal", "renorm", "rms_norm", "rsqrt", "sinh", "softmax", "softmin", "softplus", "sum",
     "tan",
 })  # fmt: skip
+#: In float16, most CPUs take ten times as long for these. A GPU too adds up in float32.
+_PRODUCTS = re.compile(r"conv(_transpose)?\dd|linear|(add|badd)?b?mm|matmul|__matmul__")
 _NO_KERNEL = re.compile(r"not implemented for '(Half|BFloat16)'")
-_is_autocast_enabled = torch.is_autocast_enabled
+_is_autocast_enabled, _autocast_dtype = torch.is_autocast_enabled, torch.get_autocast_dtype
 
 
 def _halves(arguments: object) -> list[torch.Tensor]:
@@ -35,10 +38,33 @@ def _in_float32(function: Function, values: Any, options: dict[str, Any]) -> Any
     return function(*values, **options)
 
 
+def _is_in_float16(arguments: object) -> bool:
+    """Whether a product of these plain tensors would be, by their types or by autocast."""
+    with disguise.without_overrides():
+        tensors = [each for each in disguise.leaves(arguments) if isinstance(each, torch.Tensor)]
+        if any(type(e) not in _PLAIN or e.layout != torch.strided or e.is_nested for e in tensors):
+            return False
+        dtypes = {each.dtype for each in tensors}
+    if _is_autocast_enabled("cpu"):
+        return _autocast_dtype("cpu") == torch.float16 and dtypes <= {*_HALVES, torch.float32}
+    return dtypes == {torch.float16}
+
+
+def _product(function: Function, values: Any, options: dict[str, Any]) -> Any:
+    """The operands, the result and the gradients are all rounded to float16."""
+    values, options = disguise.map_tensors(lambda it: it.half().float(), (values, options))
+    with torch.autocast("cpu", enabled=False):
+        result = function(*values, **options)
+    return result if result is NotImplemented else result.half()
+
+
 def run(function: Function, values: Any, options: dict[str, Any]) -> Any:
     name = getattr(function, "__name__", "")
     if name in _WIDE and _is_autocast_enabled("cpu") and "out" not in options and _halves(values):
         return _in_float32(function, values, options)
+    is_product = _PRODUCTS.fullmatch(name) and not {"out", "out_dtype"} & options.keys()
+    if is_product and _is_in_float16((values, options)):
+        return _product(function, values, options)
     try:
         return function(*values, **options)
     except RuntimeError as error:
