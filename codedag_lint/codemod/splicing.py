@@ -8,6 +8,7 @@ from typing import NamedTuple
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.source import SourceFile, spliced
 from codedag_lint.catalog.finding import Edit
+from codedag_lint.codemod.alignment import new_indents
 from codedag_lint.codemod.expressions import CannotRewrite, Recipe, rewritten
 from codedag_lint.codemod.unnesting import Lift
 
@@ -86,7 +87,10 @@ def _text(
         holes.append((first - start, last - start, f"__operand_{index}__"))
         alone = shares and not recipe.flags and not recipe.method
         texts.append(f"({text})" if not alone and needs_parentheses(operand, text) else text)
-    skeleton = spliced(source.text[start:end], holes)
+    if recipe.function and isinstance(operation.node, ast.Call):
+        indents = new_indents(source, operation.node, recipe.function)
+        holes += [(first - start, last - start, text) for first, last, text in indents]
+    skeleton = spliced(source.text[start:end], sorted(holes))
     if is_flat:  # Its line breaks were for operands that are no longer there.
         skeleton = _LINE_BREAK.sub(" ", skeleton).replace("( ", "(").replace(" )", ")")
         skeleton = skeleton.replace(",)", ")")
@@ -111,8 +115,9 @@ def _fitted(source: SourceFile, piece: _Piece, operation: Operation, low: int, h
     is_operand = isinstance(parent, ast.Attribute | ast.BinOp | ast.UnaryOp) or (
         isinstance(parent, ast.Subscript) and parent.value is operation.node
     )
+    is_whole = isinstance(parent, ast.Assign | ast.AnnAssign | ast.Return) and "\n" not in text
     enclosed = low < start and end < high and source.text[start - 1] + source.text[end] == "()"
-    if is_operand and enclosed and not isinstance(operation.node, ast.Call):
+    if (is_operand or is_whole) and enclosed and not isinstance(operation.node, ast.Call):
         start, end = start - 1, end + 1
     glued = start > low and source.text[start - 1].isalnum()
     return _Piece(start, end, f" {text}" if glued else text)

@@ -13,6 +13,7 @@ from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.missing import Missing
 from codedag_lint.analysis.tails.stale import Marked
 from codedag_lint.catalog.finding import Edit, Position
+from codedag_lint.codemod.alignment import new_indents
 from codedag_lint.codemod.ops_import import access
 
 _NEEDS_PARENTHESES = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Tuple)
@@ -42,7 +43,7 @@ def tail_edits(missing: Missing, vendored: Path | None) -> tuple[Edit, ...]:
         else:
             text.decorate(function, f"{name}.tail.accepts({_written(parameters)})")
     for (call, _), staying in missing.loaders.items():
-        text.replace(call.func, f"{name}.tail.DataLoader")
+        text.rename(call, f"{name}.tail.DataLoader")
         if staying:
             text.last_in(call, f"to_device=[{_written(staying)}]")
     return (*imports, *text.edits())
@@ -76,9 +77,9 @@ class _Insertions:
             (end, 0, -start, end, after),
         ]
 
-    def replace(self, node: ast.expr, text: str) -> None:
-        start, end = self._span(node)
-        self._pieces.append((start, 2, 0, end, text))
+    def rename(self, call: ast.Call, function: str) -> None:
+        changes = [(*self._span(call.func), function), *new_indents(self._source, call, function)]
+        self._pieces += [(start, 2, 0, end, text) for start, end, text in changes]
 
     def last_in(self, call: ast.Call, argument: str) -> None:
         """After the last argument and any parentheses around it, before a trailing comma."""

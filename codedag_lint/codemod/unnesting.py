@@ -4,6 +4,7 @@
 """
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from itertools import count, takewhile
 from typing import NamedTuple
@@ -19,6 +20,8 @@ _FEWEST_STEPS = 3
 #: The most operators and methods that may become calls inside one another.
 _DEEPEST = 4
 _GUARDED = (ast.Try, ast.TryStar, ast.With, ast.AsyncWith)
+#: A comment that tells a tool something about its own line.
+_DIRECTIVE = re.compile(r"#.*\b(noqa|nosec|(type|pyright|pylint|pragma|fmt):)", re.IGNORECASE)
 
 
 class Lift(NamedTuple):
@@ -90,7 +93,8 @@ def _has_room(statement: ast.stmt, scope: Scope) -> bool:
     _, start, end = source.place(statement)
     if source.line(start.row)[: start.column - 1].strip() or "#" in source.segment(statement):
         return False
-    if "noqa" in source.line(end.row).lower():
+    is_continued = source.line(start.row - 1).rstrip("\r\n").endswith("\\")
+    if is_continued or _DIRECTIVE.search(source.line(end.row)):
         return False
     around = [statement, *scope.ancestors(statement)]
     finals = (each for outer in around for each in getattr(outer, "finalbody", ()))
@@ -140,9 +144,12 @@ def _is_settled(node: ast.AST, scope: Scope) -> bool:
         case ast.keyword(str(), value):
             return _is_settled(value, scope)
         case ast.Name(name):
-            return _is_private(name, scope) or len(scope.owner(name).all_bindings(name)) < 2
-        case ast.Attribute(ast.Name() as owner, "append"):
-            return _is_settled(owner, scope)
+            owner = scope.owner(name)
+            return not owner.inner_bindings.get(name) and (
+                owner is scope or len(owner.all_bindings(name)) < 2
+            )
+        case ast.Attribute(ast.Name() as items, "append"):
+            return _is_settled(items, scope)
     return isinstance(node, ast.Attribute) and bool(names.dotted(node, scope))
 
 

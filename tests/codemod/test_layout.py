@@ -28,6 +28,18 @@ BODIES = {
         "return ops.operator.truediv(ops.operator.sub(x, m, keep=True), s + 1)",
     ),
     "as a receiver": ("return (x * 2).tolist()", "return ops.operator.mul(x, 2).tolist()"),
+    "around the whole": (
+        "y = (x * 2)\nreturn(x / 2), y",
+        "y = ops.operator.mul(x, 2)\nreturn(ops.operator.truediv(x, 2)), y",
+    ),
+    "arguments under the first": (
+        "return cv2.blur(x,  # image\n                m, '''\n                a'''.n)",
+        "return ops.cv2.blur(x,  # image\n                    m, '''\n                a'''.n)",
+    ),
+    "those of a method": (
+        "return x.clip(m,\n              s)",
+        "return ops.ndarray.clip(x, m,\n                        s)",
+    ),
     "against a keyword": ("return(x)*2", "return ops.operator.mul(x, 2)"),
     "operator on the next line": (
         "return (x  # image\n        - m)",

@@ -42,6 +42,18 @@ SPLITS = {
     "under a condition": ("return m and (a / 255 - m) / s", ""),
     "after a colon": ("if m: return (a / 255 - m) / s", ""),
     "with a noqa": ("return (a / 255 - m) / s  # noqa: E501", ""),
+    "with a word for another tool": ("return (a / 255 - m) / s  # type: ignore", ""),
+    "after a backslash": ("if m: \\\nreturn (a / 255 - m) / s", ""),
+    "after a global that a call may set": (
+        "def bump():\n    global n\n    n = out()\nreturn n, (a / bump() - m) / s",
+        "",
+    ),
+    "in a lambda": ("return lambda: (a / 255 - m) / s", ""),
+    "in a comprehension": ("return [(a / 255 - m) / s for m in out]", ""),
+    "in one branch": ("return (a / 255 - m) / s if m else a", ""),
+    "in a class": ("class Box:\n    b = (a / 255 - m) / s", ""),
+    "in a target": ("out[(a / 255 - m) / s] = out()", ""),
+    "in a loop's test": ("while ((a / 255 - m) / s).shape: m = out()", ""),
     "in a handler": ("try: out()\nexcept OSError:\n    return (a / 255 - m) / s", ""),
 }
 
@@ -51,7 +63,11 @@ def test_steps_get_statements(lint, tmp_path, code, expected):
     assert lint(HEAD + textwrap.indent(code, "    "), "--fix") == []
     body = textwrap.dedent((tmp_path / "main.py").read_text().partition("imread(p)\n")[2])
     plain = re.sub(r"ops\.operator\.|, keep=True", "", body)
-    assert plain == expected if expected else "truediv(a" in plain.splitlines()[code.count("\n")]
+    if expected:
+        assert plain == expected
+    else:
+        assert plain.count("\n") == code.count("\n")
+        assert "truediv(a" in plain
     assert body.count("keep=True") == body.count("ops.") - 1
 
 

@@ -294,6 +294,10 @@ both = [<X>, <x>];;both.pop(0);;<V> = both[0]
 both = [<X>, <x>];;del both[0];;<V> = both[0]
 values = <x>;;<X> = <x>;;<V> = values
 box.items[tick()] = -(<a> * 2 + <A>)
+see(tick(), (<a> * tick() - 1) * 2)
+<A> += (<A> * 2 - scribble(<A>)) + 1
+with suppress(KeyError):;;    <A> = (<a> * 2 - <V>) + fail(<c>)
+def bump():;;    <outer> <A>;;    <A> = <a>;;    return 1;;<V> = <A> + (<a> * bump() - 1)
 later.append((<a> * 2 + 1).copy().copy)
 see(type(<X>).__name__)
 see(f'{<A>.dtype} {cv2.flip(<U>, 0).max()}')

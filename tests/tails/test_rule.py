@@ -238,6 +238,15 @@ def test_nothing_arrives_on_the_device_through_a_collate_of_the_users(fixed):
     assert "to_device" not in fixed(program("return photo(index) / 255", loop))
 
 
+@pytest.mark.parametrize("name", ["DataLoader", "torch.utils.data.DataLoader"])
+def test_a_loaders_arguments_stay_under_the_first(name, fixed):
+    def loader(function):
+        return f"{function}(Data(),\n{' ' * len(function)} batch_size=4)"
+
+    text = fixed(program("return photo(index) / 255", loader(name)))
+    assert loader("ops.tail.DataLoader") in text
+
+
 def test_layout_and_line_ends_are_kept(fixed):
     loop = "for x in torch.utils.data.DataLoader(\n    (Data()),  # (all)\n):\n    x.cuda()"
     text = fixed(program("return(photo(index))/255", loop).replace("\n", "\r\n"))
