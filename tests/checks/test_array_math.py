@@ -27,6 +27,13 @@ FIXES = {
     "a creator with its taker": ("return x + np.ones(size)", "ops.numpy.ones(size, keep=True)"),
     "a creator that is also returned": ("y = np.ones(size)\n    return x + y, y", "= np.ones("),
     "a small creator": ("return x + np.ones(3)", ", np.ones(3))"),
+    "a blank image": ("return cv2.imwrite(p, np.ones(size) * 255)", "np.ones(size) * 255"),
+    "one that a call takes": ("return cv2.flip(np.ones(size) * 9, 1)", "keep=True), 9, keep=True)"),
+    "what a tensor gave": (
+        "y = w.cpu().numpy()[0].transpose(1, 2, 0)\n    cv2.imwrite(p, y * 255)",
+        "y * 255",
+    ),
+    "that, for a call that moves": ("return cv2.flip(w.cpu().numpy() * 2, 1)", "operator.mul("),
     "only cheap steps": (
         "y = np.zeros(size)\n    y += raw\n    return y",
         "np.zeros(size)\n    y +=",
@@ -78,6 +85,16 @@ class Data(torch.utils.data.Dataset):
         yield x[..., 0] + 1
 torch.utils.data.DataLoader(Data(Shift()))
 """
+
+
+@pytest.mark.parametrize(("flags", "calls"), [((), 0), (("--unsafe-fixes",), 2)])
+def test_in_a_worker_numpy_waits_for_the_call_beside_it(lint, tmp_path, flags, calls):
+    code = (
+        "import cv2\nclass Dataset:\n    def __getitem__(self, i):\n"
+        "        return cv2.warpAffine(cv2.imread(i), self.m, (64, 64)) / 255\n"
+    )
+    lint(code, "--select", "CDL101,CDL102", "--fix", *flags)
+    assert (tmp_path / "main.py").read_text().count("ops.") == calls
 
 
 @pytest.mark.parametrize(("more", "fixed"), [("", [8, 10]), ("scale(cv2.imread('a'))", [2, 8, 10])])

@@ -2,13 +2,15 @@
 
 import ast
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from codedag_lint.analysis import trees
+from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arrays.fetching import is_only_fetched
 from codedag_lint.analysis.arrays.keeping import Uses, uses
 from codedag_lint.analysis.arrays.matching import Operation, enhancer_of
+from codedag_lint.analysis.arrays.round_trips import follows_download
+from codedag_lint.analysis.arrays.sizes import is_number
 from codedag_lint.analysis.arrays.survey import survey
 from codedag_lint.analysis.arrays.verdicts import Outcome, Verdict, verdict
 from codedag_lint.analysis.memo import per_scope
@@ -18,7 +20,9 @@ from codedag_lint.analysis.spots import Spot
 
 _MIGRATED = Verdict(Outcome.SAFE)
 _IN_WORKERS = "only a dataset runs it, and a worker has no device. Do it after collation"
+_ON_THE_TENSOR = "its input has just left a device. Do it on the tensor, before `.cpu()`"
 _CAST = "numpy.ndarray.astype"
+_FILLS = ("numpy.ones", "numpy.zeros", "numpy.full")
 
 
 @dataclass(eq=False)
@@ -27,16 +31,18 @@ class Link:
     verdict: Verdict
     #: The links whose results it takes.
     sources: list["Link"]
+    #: The links that take its result.
+    successors: list["Link"] = field(default_factory=list)
 
     @cached_property
     def uses(self) -> Uses:
         return uses(self.operation)
 
     @property
-    def neighbours(self) -> list[Operation]:
+    def neighbours(self) -> list["Link"]:
         """Those that give it an array, or take its result, as it is."""
-        givers = [each.operation for each in self.sources if each.gives_to(self)]
-        return givers + self.uses.takers
+        givers = [each for each in self.sources if each.gives_to(self)]
+        return givers + [each for each in self.successors if self.gives_to(each)]
 
     def gives_to(self, other: "Link") -> bool:
         return any(taker.node is other.operation.node for taker in self.uses.takers)
@@ -67,10 +73,13 @@ class Part:
         """Why it gets no fix. In a worker, `ops` would only make arithmetic harder to read."""
         if self.outcome is Outcome.BY_HAND:
             return self.reason
-        is_alone = not self.is_media and not any(
-            each.is_media or each.migrated for link in self.links for each in link.neighbours
-        )
-        return _IN_WORKERS if is_alone and is_only_fetched(self.head.operation.scope) else ""
+        beside = [each for link in self.links for each in link.neighbours]
+        moving = [each.operation for each in beside if each.verdict.outcome is Outcome.SAFE]
+        if self.is_media or any(each.is_media or each.migrated for each in moving):
+            return ""
+        if is_only_fetched(self.head.operation.scope):
+            return _IN_WORKERS
+        return _ON_THE_TENSOR if any(follows_download(e.operation) for e in self.links) else ""
 
 
 @dataclass(frozen=True)
@@ -103,7 +112,7 @@ def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
     for its takers to move.
     """
     operation = link.operation
-    if operation.creates:
+    if operation.creates or _is_fill(operation):
         is_safe = link.verdict.outcome is Outcome.SAFE
         return link.can_keep(moving if is_safe else ())
     if operation.spec.source == _CAST:
@@ -127,6 +136,15 @@ def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
         and source.can_keep(moving)
         and source.gives_to(link)
         for source in link.sources
+    )
+
+
+def _is_fill(operation: Operation) -> bool:
+    """`np.ones(shape) * 255`, which is a creator in all but name."""
+    arrays = [node for node, _ in operation.inputs if not is_number(node)]
+    return isinstance(operation.node, ast.BinOp) and all(
+        isinstance(each, ast.Call) and names.dotted(each.func, operation.scope).startswith(_FILLS)
+        for each in arrays
     )
 
 
@@ -166,6 +184,7 @@ def chains(module_scope: Scope) -> list[Chain]:
     for link in order:
         link.sources += _sources(link.operation, links)
         for source in link.sources:
+            source.successors.append(link)
             small, large = sorted((groups[link], groups[source]), key=len)
             if small is not large:
                 large += small

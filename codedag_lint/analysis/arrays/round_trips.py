@@ -41,6 +41,25 @@ def round_trips(scope: Scope) -> Iterator[RoundTrip]:
             yield trip
 
 
+def follows_download(operation: Operation) -> bool:
+    """Whether an input has just left a tensor, and has at most been rearranged since."""
+    scope = operation.scope
+    pending = [Spot(node, scope) for node, _ in operation.inputs]
+    for spot in pending:
+        earlier = []
+        match spot.node:
+            case ast.Call() as call if _is_download(call, scope):
+                return True
+            case ast.Call() as call if (step := operation_at(call, scope)) and step.spec.follower:
+                earlier = [Spot(node, scope) for node, _ in step.inputs[:1]]
+            case ast.Subscript(whole):
+                earlier = [Spot(whole, scope)]
+            case ast.Name():
+                earlier = origins(spot).spots
+        pending += [each for each in earlier if each.scope is scope and each not in pending]
+    return False
+
+
 def _is_download(call: ast.Call, scope: Scope) -> bool:
     if not isinstance(call.func, ast.Attribute) or call.func.attr != "numpy":
         return False
