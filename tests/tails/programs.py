@@ -32,6 +32,16 @@ IDIOMS = {
                 F.normalize(image, MEAN.tolist(), STD.tolist(), inplace=True)
                 return image
     """,
+    "statistics on the image's device, in a dict that is searched": """
+        class Data(Base):
+            def __getitem__(self, index):
+                image = torch.from_numpy(photo(index).transpose(2, 0, 1).astype(np.float32))
+                mean = torch.as_tensor(MEAN, dtype=image.dtype, device=image.device)
+                sample = {"image": image.sub_(mean[:, None, None])}
+                if "id" not in sample.keys():
+                    sample["id"] = index
+                return sample
+    """,
     "float64 with channels last": """
         class Data(Base):
             def __getitem__(self, index):

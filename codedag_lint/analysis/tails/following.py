@@ -163,7 +163,7 @@ class Follower:
 
     def _of_image(self, node: ast.AST, parent: ast.AST) -> bool:
         if isinstance(parent, ast.Attribute):
-            if parent.attr in ("shape", "dtype", "ndim", "size"):
+            if parent.attr in ("shape", "dtype", "ndim", "size", "device"):
                 return isinstance(parent.ctx, ast.Load)
             parent = self._scope.parents[parent]
         return self._step(parent, node)
@@ -201,6 +201,9 @@ class Follower:
                 key = key_of(outer.args[0])
                 is_named = outer.func is parent and isinstance(key, str)
                 return is_named and (keys[0] not in (key, ...) or self._next(outer, keys[1:]))
+            case ast.Attribute(_, "keys") if isinstance(outer, ast.Call) and outer.func is parent:
+                test = self._scope.parents[outer]
+                return isinstance(test, ast.Compare) and self._of_container(outer, test, keys)
             case ast.Compare(_, [ast.In() | ast.NotIn()], [container]):
                 return container is node and isinstance(keys[0], str)
         return False

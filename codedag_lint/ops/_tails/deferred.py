@@ -89,7 +89,7 @@ class Deferred(samples.Pending):
             raise AttributeError(name)
         levels = self._levels
         if self._tape.values is None and hasattr(type(levels), name):
-            if name in ("dtype", "ndim"):
+            if name in ("dtype", "ndim", "device"):
                 return getattr(levels, name)
             if name == "size" and isinstance(levels, torch.Tensor):
                 return lambda dim=None: self.shape if dim is None else self.shape[dim]
