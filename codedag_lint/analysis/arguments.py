@@ -4,6 +4,7 @@ import ast
 from collections.abc import Sequence
 
 from codedag_lint.analysis import trees
+from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 
 
@@ -25,24 +26,34 @@ def by_name(call: ast.Call, names: Sequence[str]) -> dict[str, ast.expr]:
     return found
 
 
+@per_scope
 def positional_names(function: Scope) -> list[str]:
     assert isinstance(function.node, trees.Function)
     return [arg.arg for arg in (*function.node.args.posonlyargs, *function.node.args.args)]
 
 
 def default_of(function: Scope, name: str) -> ast.expr | None:
+    return _defaults(function).get(name)
+
+
+@per_scope
+def _defaults(function: Scope) -> dict[str, ast.expr | None]:
     assert isinstance(function.node, trees.Function)
     args = function.node.args
     defaults: dict[str, ast.expr | None] = dict(
         zip(reversed(positional_names(function)), reversed(args.defaults), strict=False)
     )
     defaults.update(zip((arg.arg for arg in args.kwonlyargs), args.kw_defaults, strict=True))
-    return defaults.get(name)
+    return defaults
 
 
 def is_decorated(function: Scope, *names: str) -> bool:
-    decorators = function.decorators
-    return bool(decorators) and any(trees.last_name(each) in names for each in decorators)
+    return bool(function.decorators) and not _decorator_names(function).isdisjoint(names)
+
+
+@per_scope
+def _decorator_names(function: Scope) -> frozenset[str]:
+    return frozenset(map(trees.last_name, function.decorators))
 
 
 def is_method(function: Scope) -> bool:

@@ -118,8 +118,8 @@ def _may_call(text: str, wanted: Sequence[str]) -> bool:
     for name in wanted:
         start = text.find(name)
         while start >= 0:
-            is_defined = text.endswith("def ", 0, start)
-            if not is_defined and _CALL_OR_ALIAS.match(text, start + len(name)):
+            is_other = text.endswith("def ", 0, start) or text[start - 1 : start].isidentifier()
+            if not is_other and _CALL_OR_ALIAS.match(text, start + len(name)):
                 return True
             start = text.find(name, start + 1)
     return False

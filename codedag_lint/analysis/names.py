@@ -21,6 +21,7 @@ __all__ = [
 
 # Exports of libraries that the operation tables do not cover, for telling star imports apart.
 _STAR_NAMES = {"torch.utils.data": ("DataLoader", "Dataset", "IterableDataset"), "PIL": ("Image",)}
+_NAMING = frozenset({ast.Name, ast.Attribute, ast.Lambda, ast.IfExp})
 _UNKNOWN: Symbols = ()
 _NO_CLASSES: tuple[Scope | External, ...] = ()
 
@@ -129,7 +130,7 @@ def _global(name: str, scope: Scope) -> Symbols:
 
 
 def _builtin(name: str, bindings: list[Binding]) -> Symbols:
-    return (External(f"builtins.{name}"),) if not bindings and hasattr(builtins, name) else ()
+    return external("builtins", name) if not bindings and hasattr(builtins, name) else ()
 
 
 def _may_be_alias(binding: Binding) -> bool:
@@ -137,7 +138,7 @@ def _may_be_alias(binding: Binding) -> bool:
         return binding.how in (How.IMPORT, How.DEFINITION)
     if isinstance(binding.value, ast.Call):
         return _is_factory(binding.value, binding.scope)
-    return isinstance(binding.value, ast.Name | ast.Attribute | ast.Lambda | ast.IfExp)
+    return type(binding.value) in _NAMING
 
 
 def _is_factory(call: ast.Call, scope: Scope) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from codedag_lint.analysis.folders import Folders
+from codedag_lint.analysis.holding import Holding
 from codedag_lint.analysis.layout import LIBRARIES, Layout
 from codedag_lint.analysis.lazy import lazy
 from codedag_lint.analysis.reading import decode_source, read_bytes, read_source
@@ -17,11 +18,6 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceError, SourceFile
 from codedag_lint.analysis.words import WordIndex
 from codedag_lint.catalog.opspec import OpSpec
-
-#: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
-_HELD_TEXT = 4_500_000
-#: One file of torch can need 20 million. With less room than this, each was parsed five times.
-_MOST_HELD_TEXT = 8 * _HELD_TEXT
 
 #: The first part of a module's name under some root, and the roots that are searched before it.
 _Way = tuple[str, tuple[Path, ...]]
@@ -172,13 +168,7 @@ class Project:
         self._given: dict[Path, SourceFile] = {}
         self._sources: dict[Path, SourceFile | SourceError] = {}
         self._modules: dict[str, Module] = {}
-        self._held = 0
-        self._limit = _HELD_TEXT
-        #: The files whose trees have been freed, and how much of what is held is theirs again.
-        self._freed: set[Path] = set()
-        self._reread = 0
-        #: The package of the file that was checked last.
-        self._package: tuple[Path, tuple[str, ...]] | None = None
+        self._holding = Holding()
         self._located: dict[tuple[str, str], tuple[Path | None, tuple[str, ...]]] = {}
 
     def load(self, path: Path) -> Module:
@@ -203,8 +193,7 @@ class Project:
     def _read(self, path: Path) -> SourceFile | SourceError:
         try:
             source = self._sources[path] = read_source(path)
-            self._held += len(source.text)
-            self._reread += len(source.text) if path in self._freed else 0
+            self._holding.read(path, len(source.text))
         except SourceError as error:
             self._sources[path] = error
         return self._sources[path]
@@ -216,10 +205,10 @@ class Project:
             return known
         if known or source.path in self._sources:
             # Anything worked out so far may rest on the old text.
-            self._held += sum(len(each.source.text) for each in self._modules.values()) // 4
+            self._holding.held += sum(len(each.source.text) for each in self._modules.values()) // 4
             self._modules.clear()
         self._given[source.path] = source
-        self._held += len(source.text)
+        self._holding.held += len(source.text)
         return self.load(source.path)
 
     def expect_ops(self, folder: Path | None) -> None:
@@ -245,28 +234,18 @@ class Project:
     def trim(self, coming: Path | None = None) -> None:
         """Frees all trees if too many are held. No module may be kept across this call.
 
-        `coming` is the next file to be checked. If it starts another package, few of the trees will
-        be needed again, so that is the time to free them.
+        `coming` is the next file to be checked.
         """
-        if self._held > self._limit and self._reread > self._held // 3:
-            # These files need one another, and freeing them would only have them parsed again.
-            self._limit = min(2 * self._limit, _MOST_HELD_TEXT)
-        if self._held > (self._limit // 3 if coming and self._moves_on(coming) else self._limit):
-            self._freed.update(self._sources)
-            self._reread = 0
+        moves_on = coming is not None and self._holding.moves_on(
+            coming, self.folders.layout_of_file(coming), self._modules
+        )
+        if self._holding.is_too_much(between_packages=moves_on):
+            self._holding.freed(self._sources)
             self._given = {path: s for path, s in self._given.items() if not _is_on_disk(s)}
             self._sources.clear()
             while self._modules:
                 self._modules.popitem()[1].release()
-            self._held = 0
             gc.collect(0)  # The older objects have survived one, and grow with the project.
-
-    def _moves_on(self, coming: Path) -> bool:
-        layout = self.folders.layout_of_file(coming)
-        # A package whose files have needed more room is taken a subpackage at a time.
-        depth = 1 if self._limit == _HELD_TEXT else 2
-        last, self._package = self._package, (layout.base, layout.package[:depth])
-        return last != self._package and bool(layout.package) and str(coming) not in self._modules
 
     def footprint(self, module: Module) -> Footprint:
         files, searches, pending = {str(module.path)}, set(), [module]

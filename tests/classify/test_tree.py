@@ -148,7 +148,7 @@ def test_one_file_shows_the_wrappers_that_it_imports(tree, cli):
 def test_wrappers_survive_the_freeing_of_trees(tree, records, monkeypatch):
     tree(TREES["across files"])
     expected = records(".")
-    monkeypatch.setattr("codedag_lint.analysis.project._HELD_TEXT", 0)
+    monkeypatch.setattr("codedag_lint.analysis.holding.HELD_TEXT", 0)
     assert records(".") == expected
 
 

@@ -32,7 +32,9 @@ def test_build_output_is_not_searched(tree, folder, found):
     assert callers(tree, "import lib\nlib.load(1)", f"{folder}/user.py") == found
 
 
-@pytest.mark.parametrize("text", ["from lib import load\n__all__ = ['load']", "def load(): ..."])
+@pytest.mark.parametrize(
+    "text", ["from lib import load\n__all__ = ['load']", "def load(): ...", "reload(load, 1)"]
+)
 def test_a_mere_mention_is_not_parsed(tree, monkeypatch, text):
     parsed, read = [], project.read_source
     monkeypatch.setattr(project, "read_source", lambda path: parsed.append(path.name) or read(path))

@@ -8,6 +8,7 @@ import pytest
 
 from codedag_lint.analysis import memo
 from codedag_lint.analysis.calls import calls_named
+from codedag_lint.analysis.holding import HELD_TEXT, Holding
 from codedag_lint.analysis.project import Module, Project
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.transforms import passed_around
@@ -77,12 +78,21 @@ def test_the_findings_are_those_of_a_whole_walk(cli, tmp_path, monkeypatch):
     assert "CDL101" in quick.out and "CDL201" in quick.out
 
 
-def test_trees_are_freed_between_packages_and_the_findings_stay(tree, cli, monkeypatch, resizing):
-    files = {"__init__.py": "", "a.py": "from .b import f\n", "b.py": resizing}
-    tree({f"{package}/{name}": text for package in "pq" for name, text in files.items()})
+@pytest.mark.parametrize(("source", "is_freed"), [(".b", True), ("q.b", False)])
+def test_trees_are_freed_before_a_new_package(tree, cli, monkeypatch, resizing, source, is_freed):
+    tree({"p/__init__.py": "#" * 1000, "p/a.py": f"from {source} import f\n", "p/b.py": resizing})
+    tree({"q/__init__.py": "", "q/b.py": ""})
     roomy = cli("--no-cache")
     freed, release = [], Module.release
     monkeypatch.setattr(Module, "release", lambda each: freed.append(each.name) or release(each))
-    monkeypatch.setattr("codedag_lint.analysis.project._HELD_TEXT", 3 * len(resizing))
+    monkeypatch.setattr("codedag_lint.analysis.holding.HELD_TEXT", 2000)
     assert cli("--no-cache") == roomy
-    assert {"p", "p.a", "p.b"} <= set(freed) and "q" not in freed
+    assert set(freed) == ({"p", "p.a", "p.b"} if is_freed else set())
+
+
+def test_files_that_are_needed_again_get_more_room():
+    holding, path = Holding(), Path("a.py")
+    for is_too_much in (True, False):
+        holding.read(path, HELD_TEXT + 1)
+        assert holding.is_too_much(between_packages=False) == is_too_much
+        holding.freed([path])
