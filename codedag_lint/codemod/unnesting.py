@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arrays.keeping import peek_at_locals
+from codedag_lint.analysis.arrays.kinds import kind
 from codedag_lint.analysis.arrays.matching import Operation
 from codedag_lint.analysis.scopes import Scope
+from codedag_lint.analysis.spots import Spot
 from codedag_lint.codemod.expressions import CannotRewrite, Recipe
 
 #: From this many steps inside one another on, an expression is taken apart where it can be.
@@ -160,10 +162,11 @@ def _is_private(name: str, scope: Scope) -> bool:
 def _name(first: Operation, statement: ast.stmt) -> str:
     """The variable whose value is about to be dropped anyway, or else a new one."""
     scope, inside = first.scope, set(ast.walk(first.node))
-    match statement, first.inputs:
+    arrays = [node for node, _ in first.inputs if kind(Spot(node, scope))]
+    match statement, arrays:
         case (ast.Assign([ast.Name(old)], value), _) | (
             ast.Return(ast.expr() as value),
-            [(ast.Name(old), _), *_],
+            [ast.Name(old), *_],
         ):
             is_read = any(getattr(e, "id", "") == old and e not in inside for e in ast.walk(value))
             is_guarded = any(isinstance(each, _GUARDED) for each in scope.ancestors(statement))

@@ -33,7 +33,8 @@ FIXES = {
         "y = w.cpu().numpy()[0].transpose(1, 2, 0)\n    cv2.imwrite(p, y * 255)",
         "y * 255",
     ),
-    "that, for a call that moves": ("return cv2.flip(w.cpu().numpy() * 2, 1)", "operator.mul("),
+    "a mean that a tensor gave": ("return x - w.cpu().numpy()", "ops.operator.sub(x, w"),
+    "a tensor's values, for a call": ("return cv2.flip(w.cpu().numpy() * 2, 1)", "operator.mul("),
     "only cheap steps": (
         "y = np.zeros(size)\n    y += raw\n    return y",
         "np.zeros(size)\n    y +=",

@@ -16,6 +16,10 @@ SPLITS = {
         "return (a / 255 - m) / s, m",
         "a = truediv(a, 255)\na = sub(a, m)\nreturn truediv(a, s), m",
     ),
+    "under the image's name, not its gain's": (
+        "return (s * a - m) / 2",
+        "a = mul(s, a)\na = sub(a, m)\nreturn truediv(a, 2)",
+    ),
     "the target is read later": (
         "s = (a / 255 - m) / s",
         "values = truediv(a, 255)\nvalues = sub(values, m)\ns = truediv(values, s)",

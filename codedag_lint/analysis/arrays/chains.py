@@ -79,7 +79,8 @@ class Part:
             return ""
         if is_only_fetched(self.head.operation.scope):
             return _IN_WORKERS
-        return _ON_THE_TENSOR if any(follows_download(e.operation) for e in self.links) else ""
+        first = [link.operation for link in self.links if set(link.sources).isdisjoint(self.links)]
+        return _ON_THE_TENSOR if first and all(map(follows_download, first)) else ""
 
 
 @dataclass(frozen=True)

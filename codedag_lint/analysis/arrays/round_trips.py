@@ -8,6 +8,7 @@ from codedag_lint.analysis import names
 from codedag_lint.analysis.arrays.elements import of_dtype
 from codedag_lint.analysis.arrays.kinds import operation_at
 from codedag_lint.analysis.arrays.matching import Operation, user_of
+from codedag_lint.analysis.arrays.sizes import is_number
 from codedag_lint.analysis.calls import near_call_sites
 from codedag_lint.analysis.onward import is_returned, moves
 from codedag_lint.analysis.origins import origins
@@ -42,9 +43,9 @@ def round_trips(scope: Scope) -> Iterator[RoundTrip]:
 
 
 def follows_download(operation: Operation) -> bool:
-    """Whether an input has just left a tensor, and has at most been rearranged since."""
+    """Whether its first array has just left a tensor, and has at most been rearranged since."""
     scope = operation.scope
-    pending = [Spot(node, scope) for node, _ in operation.inputs]
+    pending = [Spot(node, scope) for node, _ in operation.inputs if not is_number(node)][:1]
     for spot in pending:
         earlier = []
         match spot.node:
