@@ -1,6 +1,7 @@
 """`--compare`: two folders of checkpoints."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from codedag_lint.verify.report import Report, entry, shown
 from codedag_lint.verify.values import Part
 
 _GOLDEN_PREFIX = "golden_"
+#: What the collector adds to a name for a child process, and for a later call.
+_OCCASION = re.compile(r"(@p\d+)*(@\d+)?$")
 _FORMS = "a .npy or .npz file, golden_NAME.bin or NAME.data"
 #: Files with these endings may well be meant as checkpoints.
 _UNREAD = (".bin", ".raw", ".dat", ".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".h5")
@@ -86,6 +89,19 @@ def _without_prefix(golden: dict[str, _File], actual: dict[str, _File]) -> dict[
     return renamed
 
 
+def _across_processes(*sides: dict[str, _File]) -> list[dict[str, _File]]:
+    """A name that no run has used twice is paired whichever worker has recorded it."""
+    names = [
+        {key: _OCCASION.sub("", key) if "file" in file.facts else key for key, file in side.items()}
+        for side in sides
+    ]
+    uses = Counter(names[0].values()) | Counter(names[1].values())
+    return [
+        {name if uses[name] == 1 else key: side[key] for key, name in named.items()}
+        for side, named in zip(sides, names, strict=True)
+    ]
+
+
 def _unread(folders: tuple[Path, Path]) -> list[str]:
     paths = sorted({path for folder in folders for path in folder.rglob("*")})
     unread = [p for p in paths if p.suffix in _UNREAD and not p.match(f"{_GOLDEN_PREFIX}*.bin")]
@@ -134,6 +150,8 @@ def compare_folders(
     actual, actual_is_recorded = _listing(actual_folder, golden_folder, ".data")
     if not golden:
         raise VerifyError(f"`{golden_folder}` has no checkpoint, which is {_FORMS}.")
+    if golden_is_recorded and actual_is_recorded:
+        golden, actual = _across_processes(golden, actual)
     golden = _without_prefix(golden, actual)
     keys = list(golden | actual if golden_is_recorded else actual | golden)
     if not (golden_is_recorded or actual_is_recorded):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -225,6 +226,23 @@ def test_recorded_checkpoints(tree, compare):
     ]
     assert {path.parent.name for path in root.rglob("*.npy")} == {"golden", "actual"}
     assert (root / "deep/actual/notes.txt").read_text() == "mine"
+
+
+def test_a_name_used_once_is_paired_whichever_worker_had_it(tree, compare, monkeypatch):
+    from codedag_lint.verify.collecting import Collector
+
+    for side, worker, last in (("golden", 1, 0), ("actual", 2, 1)):
+        collector = Collector(str(tree({}) / side))
+        for process, name, value in (
+            (worker, "a", 0),
+            (worker, "b", last),
+            (1, "c", 1),
+            (2, "c", 2),
+        ):
+            with monkeypatch.context() as patch:
+                patch.setattr(multiprocessing.current_process(), "_identity", (process,))
+                collector.save(value, name)
+    assert [(each["name"], each["kind"]) for each in compare()] == [("b", "values")]
 
 
 def test_a_checkpoint_with_nothing_in_it(tree):
