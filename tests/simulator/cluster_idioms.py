@@ -424,6 +424,16 @@ def sharded_models():
     assert model[0].weight.device == model[0].weight.full_tensor().device == GPU
 
 
+def sharded_models_under_autocast():
+    for dtype in (torch.half, torch.bfloat16):
+        model = nn.Sequential(nn.Embedding(2, 4), nn.LayerNorm(4), nn.LayerNorm(4), nn.LSTM(4, 4))
+        fully_shard(model, mp_policy=MixedPrecisionPolicy(param_dtype=dtype))
+        with torch.autocast("cuda", torch.half):
+            output, _ = model(torch.ones(2, 1, dtype=torch.long, device=GPU))
+        output.sum().backward()
+        assert output.dtype == torch.half
+
+
 def flat_sharded_models():
     for options in ({"sync_module_states": True}, {"cpu_offload": CPUOffload(True)}):
         model = FullyShardedDataParallel(_network(), device_id=LOCAL, **options)
