@@ -88,6 +88,21 @@ TREES = {
                     self.share(x)  # use: broadcast
             """,
     },
+    "a function that is only stored": {
+        "a.py": """
+            import dataclasses, threading
+            import torch.distributed as dist
+            @dataclasses.dataclass
+            class Spec:
+                hook: object
+            def wait():
+                dist.barrier()  # use: barrier
+            def specs():
+                return Spec(hook=wait), dict(hook=wait)
+            specs()
+            threading.Thread(target=wait)  # use: barrier wait
+            """,
+    },
     "recursion": {
         "a.py": """
             import torch.distributed as dist

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from codedag_lint.analysis import names, trees
+from codedag_lint.analysis.members import declared_fields
 from codedag_lint.analysis.scopes import Scope
 
 
@@ -35,11 +36,21 @@ def is_handed_over(node: ast.AST, scope: Scope) -> bool:
         return False
     if names.dotted(parent.func, scope) == "functools.partial":
         return is_handed_over(parent, scope)
-    return trees.last_name(parent.func) not in _INSPECTING
+    if trees.last_name(parent.func) in _NOT_CALLING:
+        return False
+    return not _is_record(names.resolve(parent.func, scope), scope)
 
 
-_INSPECTING = frozenset({
-    "callable", "getattr", "hasattr", "isinstance", "print", "setattr", "signature", "wraps",
+def _is_record(cls: names.Symbol | None, scope: Scope) -> bool:
+    """A dataclass or the like, which only stores what it is given."""
+    if not isinstance(cls, Scope) or not cls.is_class or not declared_fields(cls):
+        return False
+    return not any(names.member(cls, e, scope.module) for e in ("__init__", "__post_init__"))
+
+
+_NOT_CALLING = frozenset({
+    "callable", "dict", "getattr", "hasattr", "isinstance", "print", "setattr", "signature",
+    "wraps",
 })  # fmt: skip
 
 
