@@ -78,9 +78,18 @@ def _read(value: Any, kind: Any, key: str) -> Any:
         _expect(
             type(value) is kind or (kind, type(value)) == (float, int), key, _WORDS[kind], value
         )
+        if key.endswith(("filename", "folder")):
+            _expect(_is_path(value), key, "a path", value)
         if kind in (int, float) and not (key.endswith("exit_code") or "first_batches" in key):
             _expect(0 <= value < math.ldexp(1, 100), key, "finite and not negative", value)
     return value
+
+
+def _is_path(text: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeError:
+        return False
 
 
 def _record(table: dict[str, Any], kind: Any, prefix: str) -> Any:

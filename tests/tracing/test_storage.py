@@ -30,6 +30,7 @@ def test_a_trace_is_read_as_editors_save_it(encoding, path):
         (lambda d: d.update(seconds=float("nan")), "`seconds` must be finite"),
         (lambda d: d["stages"][0].pop("row"), r"`stages\[0\].row` is missing"),
         (lambda d: d["stages"][0].update(kind="other"), "must be one of call"),
+        (lambda d: d["stages"][0].update(filename="a\0.py"), "must be a path"),
         (lambda d: d["stages"][0].update(parent=0), "must be a stage outside it"),
         (lambda d: d["flows"][0].update(consumer=7), "must be the id of a stage"),
     ],
