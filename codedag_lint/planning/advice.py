@@ -14,7 +14,7 @@ _LITTLE_WAIT = 0.15
 _LEAST_WAIT_SECONDS = 0.1
 #: A share of the work that a verdict should account for.
 _MUCH = 0.25
-_FORKED = "forked DataLoader"
+_FORKED, _IN_LOADER = "runs in a forked", "forked DataLoader"
 #: From torch's errors.
 _NO_GPU = ("Found no NVIDIA driver", "not compiled with CUDA", "No CUDA GPUs are available")
 
@@ -39,8 +39,8 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
         )
     if decision.trace.exit_code == 1:
         return "Nothing would gain in the part that ran. Mend the script, and trace it again."
-    is_forked = any(_FORKED in (each.patch_reason or "") for each in work)
-    if decision.goal.place_all and not is_forked:
+    forked = [reason for each in work if _FORKED in (reason := each.patch_reason or "")]
+    if decision.goal.place_all and not forked:
         return "Change nothing: no traced call can move."
     whole = sum(each.seconds for each in work) or 1.0
     decoding = sum(each.seconds for each in work if _decodes(each))
@@ -66,10 +66,15 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
                 "process's work."
             )
         return f"Change nothing: torch itself dominates, with {share} of the work."
-    if is_forked:
+    if any(_IN_LOADER in reason for reason in forked):
         return (
             "Change nothing as the code stands: its movable work runs in forked DataLoader "
             "workers. Only work that follows collation can use the device."
+        )
+    if forked:
+        return (
+            "Change nothing as the code stands: its movable work runs in forked processes. To "
+            "learn what it would gain, trace it with the `spawn` start method, or in one process."
         )
     if (inexact := sum(e.seconds for e in work if e.patch_reason == INEXACT)) > whole * _MUCH:
         return (

@@ -89,6 +89,12 @@ class Judge:
     def reached(self, stages: list[Stage]) -> list[Stage]:
         return [stage for stage in stages if not self.prices.out_of_reach(stage)]
 
+    def is_replayed(self, move: Move) -> bool:
+        """If not, some of its calls are only assumed to take what they take now."""
+        moving = {stage.id for stage in move.stages}
+        pairs = ((site, e) for site in move.sites for e in site.stages if e.id in moving)
+        return not any(self.prices.replay(*pair).missing for pair in pairs)
+
     def pays(self, move: Move) -> bool:
         return self.place_all or move.after * MARGIN + LEAST_GAIN * move.calls < move.before
 

@@ -95,7 +95,8 @@ def decide(trace: Trace, sites: list[Site], goal: Goal, workspace: Workspace) ->
     names = device_names(goal.device, goal.gpus)
     partitions = spread(calls.moves, trace, names) | spread(chains.moves, trace, names)
     devices, entries = plans.entries(calls.moves, sites)
-    costs = "measured" if prices.measured else "estimated"
+    is_replayed = all(map(judge.is_replayed, (*calls.moves, *chains.moves)))
+    costs = "measured" if prices.measured and is_replayed else "estimated"
     metadata = {"generator": GENERATOR, "command": trace.command, "device": goal.device}
     metadata |= {"partial": trace.partial} if trace.partial else {}
     plan = Plan(devices, goal.gpus, partitions, costs, tuple(entries), metadata, transforms)

@@ -79,9 +79,7 @@ def _unmovable(decision: Decision) -> Iterator[Site]:
 
 
 def _moved(move: Move, decision: Decision) -> Moved:
-    prices = decision.judge.prices
     moving = {stage.id for stage in move.stages}
-    pairs = [(site, e) for site in move.sites for e in site.stages if e.id in moving]
     # An inner call runs before the one around it.
     ordered = sorted(move.sites, key=lambda site: (site.end_row, site.stages[0].end_column))
     return Moved(
@@ -93,7 +91,7 @@ def _moved(move: Move, decision: Decision) -> Moved:
         move.before,
         move.after,
         approximate=any(site.flag == "approximate" for site in move.sites),
-        replayed=not any(prices.replay(*pair).missing for pair in pairs),
+        replayed=decision.judge.is_replayed(move),
     )
 
 
@@ -149,6 +147,11 @@ def _basis(decision: Decision) -> str:
     prices, device = decision.judge.prices, decision.goal.device
     if decision.replays is None:
         return "No call was replayed."
+    if prices.measured and decision.plan.costs != "measured":
+        return (
+            f"Sampled calls were replayed on {device}, but not all that move. The others are "
+            "assumed to take what they take now, so the times are estimated."
+        )
     if prices.measured:
         return f"Times on {device} are measured, by replaying sampled calls."
     source = "the profile of" if prices.profile.measured else "a model of"

@@ -175,6 +175,23 @@ def test_work_in_forked_workers(project, device, moves):
     assert ("forked" in reason(summary, "numpy.ndarray.astype", "plan")) != moves
 
 
+def test_work_in_a_forked_pool(project):
+    trace = read_trace(TRACE)
+    for stage in trace.stages:
+        stage.process = "forked"
+    write_trace(trace, TRACE)
+    project.price({})
+    assert "trace it with the `spawn` start method" in project.plan()["advice"]
+
+
+@pytest.mark.parametrize(("missing", "costs"), [("", "measured"), ("no sample", "estimated")])
+def test_a_move_that_was_not_replayed_is_never_called_measured(project, cli, missing, costs):
+    project.price({"cv2.flip": {"missing": missing}})
+    text = cli("--runtime", TRACE, "--place-all", *CPU).out
+    assert set(re.findall(r"\((measured|estimated)\)", text)) == {costs}
+    assert json.loads(PLAN.read_text())["costs"] == costs
+
+
 def test_several_devices(project):
     project.price({"operator.isub": {"kernel": 9.0, "python": 9.0}})  # Only the patch moves it.
     summary = project.plan("--place-all", "--gpus", "2", "--device", "cuda:2")
