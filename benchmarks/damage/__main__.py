@@ -5,6 +5,7 @@
 After `--fix --unsafe-fixes`, every file must compile, nothing but the fixes may have changed, and
 a second run must change nothing. After `--fix` alone, the functions of albumentations and librosa
 must give the results that they gave before, with the kernels running on the CPU.
+A package in which the linter finds nothing to fix is fixed by force, as `forcing` explains.
 
 scikit-image is only read, so `pip install --no-deps --target DIR scikit-image` and
 `PYTHONPATH=DIR` are enough.
@@ -18,6 +19,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +28,7 @@ from benchmarks.damage.results import CALLS, difference
 from benchmarks.damage.texts import damage
 
 PACKAGES = ("torchvision", "albumentations", "librosa", "skimage")
+LINTER, FORCING = "codedag_lint", "benchmarks.damage.forcing"
 ROOT = Path(__file__).parents[2]
 
 
@@ -43,9 +46,9 @@ def python(folder: Path, *args: str, **variables: str) -> str:
     return done.stdout
 
 
-def lint(copy: Path, *flags: str) -> str:
+def lint(linter: str, copy: Path, *flags: str) -> str:
     common = ("--no-cache", "--isolated", "--exit-zero", "--output-format", "json")
-    return python(copy.parent, "-m", "codedag_lint", copy.name, *common, *flags)
+    return python(copy.parent, "-m", linter, copy.name, *common, *flags)
 
 
 def copied(package: Path, folder: Path) -> Path:
@@ -58,28 +61,34 @@ def contents(folder: Path) -> dict[Path, bytes]:
     return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
-def check_texts(copy: Path) -> list[str]:
-    before = contents(copy)
-    rows: dict[Path, set[int]] = {path: set() for path in before}
-    for finding in json.loads(lint(copy, "--unsafe-fixes")):
+def announced(linter: str, copy: Path) -> dict[Path, set[int]]:
+    """The rows that the reported fixes edit."""
+    rows: dict[Path, set[int]] = defaultdict(set)
+    for finding in json.loads(lint(linter, copy, "--unsafe-fixes")):
         for edit in finding["fix"]["edits"] if finding["fix"] else ():
             span = range(edit["location"]["row"], edit["end_location"]["row"] + 1)
             rows[copy.parent / finding["filename"]].update(span)
-    lint(copy, "--fix", "--unsafe-fixes")
+    return rows
+
+
+def check_texts(linter: str, copy: Path, rows: dict[Path, set[int]]) -> list[str]:
+    before = contents(copy)
+    lint(linter, copy, "--fix", "--unsafe-fixes")
     after = contents(copy)
     faults = [f"{path}: added or removed" for path in before.keys() ^ after.keys()]
     changed = [path for path in before if before[path] != after.get(path, before[path])]
     for path in changed:
         faults += [f"{path}: {each}" for each in damage(before[path], after[path], rows[path])]
-    lint(copy, "--fix", "--unsafe-fixes")
+    lint(linter, copy, "--fix", "--unsafe-fixes")
     again = contents(copy)
     faults += [f"{path}: a second run changed it" for path in again if again[path] != after[path]]
+    faults += [] if changed else [f"{copy.name}: nothing was fixed, so nothing was checked"]
     sources = sum(path.suffix == ".py" for path in before)
     print(f"{copy.name}: {len(changed)} of {sources} files fixed, {len(faults)} faults")
     return faults
 
 
-def check_results(copy: Path) -> list[str]:
+def check_results(linter: str, copy: Path) -> list[str]:
     def results(name: str) -> dict[str, object]:
         stored = copy.parent / f"{copy.name}-{name}.pickle"
         python(
@@ -93,7 +102,7 @@ def check_results(copy: Path) -> list[str]:
 
     stats = copy.parent / f"{copy.name}-stats.json"
     before = results("before")
-    lint(copy, "--fix")
+    lint(linter, copy, "--fix")
     after = results("after")
     found = {name: difference(before[name], after[name]) for name in before}
     faults = [f"{copy.name}: {name}: {what}" for name, what in found.items() if what]
@@ -103,6 +112,18 @@ def check_results(copy: Path) -> list[str]:
         f"{copy.name}: {len(before) - len(faults)} of {len(before)} calls agree "
         f"({raising} raise), and kernels ran {on_device} times"
     )
+    return faults if on_device else [*faults, f"{copy.name}: no kernel ran"]
+
+
+def check(package: Path, folder: Path) -> list[str]:
+    copy, linter = copied(package, folder / "unsafe"), LINTER
+    if not (rows := announced(linter, copy)):
+        print(f"{copy.name}: nothing to fix, so every known operation is fixed by force")
+        linter = FORCING
+        rows = announced(linter, copy)
+    faults = check_texts(linter, copy, rows)
+    if package.name in CALLS:
+        faults += check_results(linter, copied(package, folder / "safe"))
     return faults
 
 
@@ -117,10 +138,7 @@ def main() -> int:
             spec = find_spec(name)
             if spec is None or spec.origin is None:
                 sys.exit(f"Install {name}, or name the packages to fix.")
-            package, folder = Path(spec.origin).parent, Path(scratch).resolve()
-            faults += check_texts(copied(package, folder / "unsafe"))
-            if name in CALLS:
-                faults += check_results(copied(package, folder / "safe"))
+            faults += check(Path(spec.origin).parent, Path(scratch).resolve())
     print(*faults, sep="\n")
     return bool(faults)
 

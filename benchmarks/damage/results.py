@@ -27,6 +27,8 @@ def albumentations_calls() -> Calls:
     mask = cv2.resize(rng.integers(0, 4, (6, 8), np.uint8), (128, 96), interpolation=0)
     images = {"uint8": photo, "float32": photo / np.float32(255), "grey": photo[..., 0]}
     required = {"height": 48, "width": 64, "size": (48, 64), "min_max_height": (40, 60)}
+    required |= {"max_size": 48, "px": 4, "x_max": 64, "y_max": 48}
+    required |= {"num_grid_xy": (3, 3), "magnitude": 4}
 
     def apply(kind: type, image: np.ndarray, seed: int) -> object:
         parameters = inspect.signature(kind).parameters

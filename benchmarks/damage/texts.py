@@ -2,11 +2,14 @@
 
 import ast
 import io
+import re
 import tokenize
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 _OPS = ("ops", "codedag_ops")
+#: A variable, a keyword or a number: what any rewrite of a line keeps.
+_WORD = re.compile(rb"\b\w+\b(?![.(])")
 
 
 def _comments(data: bytes) -> list[str]:
@@ -43,6 +46,8 @@ def damage(old: bytes, new: bytes, announced: set[int]) -> Iterator[str]:
         gone = set(range(i + 1, j + 1))
         come = {row for row in range(k + 1, m + 1) if after[row - 1].strip()}
         # A later round can fix what the first report did not name.
-        is_rewrite = come <= may_come and (gone <= may_go or j - i == m - k)
+        unnamed = b"".join(before[row - 1] for row in sorted(gone - may_go))
+        is_kept = set(_WORD.findall(unnamed)) <= set(re.findall(rb"\w+", b"".join(after[k:m])))
+        is_rewrite = come <= may_come and is_kept and len(gone - may_go) <= len(come)
         if tag != "equal" and not is_rewrite and not (gone and gone <= announced):
             yield f"line {i + 1} changed outside a fix"
