@@ -22,6 +22,8 @@ MAX_CALLING_FILES = 12
 _FEW_FILES = 6
 #: What can follow a name that is called or renamed. A comment or a backslash may hide either.
 _CALL_OR_ALIAS = re.compile(r"[\s)]*[(#\\]|\s+as\b")
+#: Of depth. Less than that of `names`, which is asked in turn.
+_RESERVE = 8
 _NO_SCOPES: tuple[Scope, ...] = ()
 _NO_SITES: tuple[CallSite, ...] = ()
 
@@ -38,7 +40,7 @@ class _EveryBranch(Evaluator):
         return None
 
 
-@remembered(_NO_SCOPES)
+@remembered(_NO_SCOPES, reserve=_RESERVE)
 def static_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
     """The project's functions that a call may run, whoever called the code around it."""
     symbol = names.called_symbols(scope)[call]
@@ -130,7 +132,7 @@ def call_sites(function: Scope) -> tuple[CallSite, ...]:
     return _call_sites(function, function)
 
 
-@remembered(_NO_SITES)
+@remembered(_NO_SITES, reserve=_RESERVE)
 def _call_sites(function: Scope, _scope: Scope) -> tuple[CallSite, ...]:
     assert function.parent
     module, owner, name = function.module, function.parent, function.name
@@ -170,7 +172,7 @@ def _calls_of_objects(cls: Scope, module: Module) -> list[CallSite]:
     return found
 
 
-@remembered(_NO_SCOPES)
+@remembered(_NO_SCOPES, reserve=_RESERVE)
 def possible_callees(call: ast.Call, scope: Scope) -> tuple[Scope, ...]:
     """As `static_callees`, and also the functions that callers are seen to pass in."""
     if known := static_callees(call, scope):

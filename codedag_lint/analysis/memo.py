@@ -16,9 +16,14 @@ _FEW_SEARCHES = 8
 
 
 def remembered(
-    unknown: _Result,
+    unknown: _Result, *, reserve: int = 0
 ) -> Callable[[Callable[[_Key, Scope], _Result]], Callable[[_Key, Scope], _Result]]:
-    """Caches `function(key, scope)` on the module. A cycle or too long a chain gives `unknown`."""
+    """Caches `function(key, scope)` on the module. A cycle or too long a chain gives `unknown`.
+
+    What is built on that `unknown` is cached too. So a question that every analysis relies on has
+    a `reserve` of depth, lest one that asks from the end of a long chain spoil it for the rest.
+    """
+    limit = MAX_DEPTH + reserve
 
     def decorate(function: Callable[[_Key, Scope], _Result]) -> Callable[[_Key, Scope], _Result]:
         @wraps(function)
@@ -28,7 +33,7 @@ def remembered(
             if known is not memo:
                 return known  # type: ignore[return-value]
             project = scope.module.project
-            if project.depth >= MAX_DEPTH:
+            if project.depth >= limit:
                 return unknown
             memo[key] = unknown
             project.depth += 1

@@ -22,6 +22,8 @@ __all__ = [
 # Exports of libraries that the operation tables do not cover, for telling star imports apart.
 _STAR_NAMES = {"torch.utils.data": ("DataLoader", "Dataset", "IterableDataset"), "PIL": ("Image",)}
 _NAMING = frozenset({ast.Name, ast.Attribute, ast.Lambda, ast.IfExp})
+#: Of depth: enough for a name that a dozen modules pass on.
+_RESERVE = 32
 _UNKNOWN: Symbols = ()
 _NO_CLASSES: tuple[Scope | External, ...] = ()
 
@@ -80,7 +82,7 @@ def _union(groups: list[Symbols]) -> Symbols:
     return tuple(dict.fromkeys(each for group in groups for each in group)) if all(groups) else ()
 
 
-@remembered(_UNKNOWN)
+@remembered(_UNKNOWN, reserve=_RESERVE)
 def _compound(node: ast.expr, scope: Scope) -> Symbols:
     if isinstance(node, ast.Lambda):
         return (scope.children[node],)
@@ -123,7 +125,7 @@ def _variable(name: str, owner: Scope) -> Symbols:
     return known[name, owner]
 
 
-@remembered(_UNKNOWN)
+@remembered(_UNKNOWN, reserve=_RESERVE)
 def _global(name: str, scope: Scope) -> Symbols:
     bindings = scope.all_bindings(name)
     return _with_stars(name, bindings, scope.module) or _builtin(name, bindings)
@@ -174,7 +176,7 @@ def binding_meanings(binding: Binding) -> Symbols:
     return _aliased(binding, binding.scope) or (binding,) if _may_be_alias(binding) else (binding,)
 
 
-@remembered(_UNKNOWN)
+@remembered(_UNKNOWN, reserve=_RESERVE)
 def _aliased(binding: Binding, scope: Scope) -> Symbols:
     if binding.how is How.DEFINITION:
         return (scope.children[binding.node],)
@@ -215,7 +217,7 @@ def member(symbol: Symbol, name: str, module: Module) -> Symbols:
     return ()
 
 
-@remembered(_UNKNOWN)
+@remembered(_UNKNOWN, reserve=_RESERVE)
 def _exported(name: str, scope: Scope) -> Symbols:
     return _with_stars(name, scope.all_bindings(name), scope.module)
 
@@ -282,7 +284,7 @@ def lineage(cls: Scope) -> tuple[Scope | External, ...]:
     return _lineage(cls, cls) or (cls,)
 
 
-@remembered(_NO_CLASSES)
+@remembered(_NO_CLASSES, reserve=_RESERVE)
 def _lineage(cls: Scope, _scope: Scope) -> tuple[Scope | External, ...]:
     assert isinstance(cls.node, ast.ClassDef) and cls.parent
     found: list[Scope | External] = []

@@ -4,6 +4,7 @@ import pytest
 
 from codedag_lint.analysis import project
 from codedag_lint.analysis.calls import call_sites
+from codedag_lint.analysis.memo import MAX_DEPTH
 
 
 def callers(tree, text, path="user.py"):
@@ -40,3 +41,15 @@ def test_a_mere_mention_is_not_parsed(tree, monkeypatch, text):
     monkeypatch.setattr(project, "read_source", lambda path: parsed.append(path.name) or read(path))
     assert callers(tree, text) == []
     assert parsed == ["lib.py"]
+
+
+@pytest.mark.parametrize("depth", range(MAX_DEPTH - 3, MAX_DEPTH + 1))
+def test_a_question_from_the_end_of_a_long_chain_is_answered(tree, depth):
+    """Its answer is kept, and also serves those who ask from nearer."""
+    files = {f"m{number}.py": f"from m{number + 1} import Data" for number in range(9)}
+    files["m9.py"] = "class Data:\n    def load(self): ..."
+    root = tree(files | {"user.py": "from m0 import Data\nData().load()"})
+    module = project.Project().load(root / "m9.py")
+    module.project.depth = depth
+    *_, method = module.scope.walk()
+    assert [scope.module.name for _, scope in call_sites(method)] == ["user"]
