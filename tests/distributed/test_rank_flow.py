@@ -649,6 +649,19 @@ def test_a_placeholder_that_another_file_fills(lint, launcher, mark):
     check(lint, text, **{"comm.py": comm, "launch.py": HEAD + launcher})
 
 
+def test_a_long_file_is_run_near_its_collectives(lint):
+    text = """
+        from torch.distributed import broadcast as share
+        def saves(): return dist.get_rank() == 0
+        def inner(x): share(x, 0)
+        def outer(x): inner(x)
+        def save(x):
+            if saves():
+                outer(x)  # CDL201
+    """
+    check(lint, f"{HEAD}{textwrap.dedent(text)}{'#' * 30_000}")
+
+
 def test_wrappers_from_the_config(lint):
     config = '[tool.codedag-lint.distributed]\n"ext.share" = "collective"\next.leads = "main"'
     text = "import ext\nif ext.leads():\n    ext.share(1)"

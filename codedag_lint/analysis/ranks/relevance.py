@@ -2,13 +2,16 @@
 
 import ast
 import re
+from collections.abc import Callable
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.calls import own_methods
 from codedag_lint.analysis.memo import per_scope, remembered
 from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.catalog.distributed import is_distributed, lookup
 from codedag_lint.catalog.finding import Position
+from codedag_lint.catalog.libraries import behaviour_of
 
 _SIGNS = (
     "torch.distributed", "import distributed", "distributed import", "RANK", "get_rank", "_PROCID",
@@ -21,10 +24,13 @@ _LONG_FILE = 30_000
 #: How many calls from such code a function may be, to be run by itself, and to be followed. In a
 #: large project nearly everything reaches a rank in the end, if only to log it.
 _NEAR, _FOLLOWED = 2, 3
-_WORDS = re.compile(
-    r"rank|dist(?:\b|_|ributed)|ddp|fsdp|all_?(?:reduce|gather|to_all)|barrier|broadcast_obj|world"
-    r"|\.backward\(|_main|main_proc|master|primary|leader|global_zero|sync(?:_|hronize_)|accelerator"
+#: The words of a test that may part the ranks, and those of a collective that cannot be resolved.
+_WHO = r"rank|_main|main_proc|master|primary|leader|global_zero"
+_ACTS = (
+    r"all_?(?:reduce|gather|to_all)|reduce_scatter|barrier|broadcast_obj|sync_dist|full_tensor"
+    r"|(?:\.|manual_)backward\(|(?<!torch\.)accelerator\."
 )
+_WORDS = rf"{_WHO}|{_ACTS}|dist(?:\b|_|ributed)|ddp|fsdp|world|sync(?:_|hronize_)|accelerator"
 
 
 @per_scope
@@ -72,13 +78,31 @@ def _is_short(module: Module) -> bool:
     return len(module.source.text) < _LONG_FILE or bool(module.project.roles)
 
 
-@per_scope
-def _has_words(definition: Scope) -> bool:
+def _has_words(definition: Scope, words: str) -> bool:
     node = definition.node
     if not isinstance(node, ast.stmt):
         return True
     span = Position(node.lineno, 1), Position((node.end_lineno or 0) + 1, 1)
-    return _WORDS.search(definition.module.source.between(*span).lower()) is not None
+    return re.search(words, definition.module.source.between(*span).lower()) is not None
+
+
+@per_scope
+def _is_about_ranks(definition: Scope) -> bool:
+    return (
+        _is_short(definition.module) or _has_words(definition, _WORDS) or _communicates(definition)
+    )
+
+
+@per_scope
+def _communicates(definition: Scope) -> bool:
+    """By its own text, or by a call of torch or of a library in the tables."""
+    called = (each for scope in definition.walk() for each in names.called_symbols(scope).values())
+    for name in {each.name for each in called if isinstance(each, names.External)}:
+        api = lookup(name) if is_distributed(name) else None
+        row = behaviour_of(name)
+        if (api and api.participation not in ("", "local")) or (row and row.gives != "same"):
+            return True
+    return _has_words(definition, _ACTS)
 
 
 @per_scope
@@ -96,24 +120,25 @@ def _callees(definition: Scope) -> list[Scope]:
 
 
 @remembered(False)
-def _is_near(key: tuple[Scope, int], _scope: Scope) -> bool:
-    """Whether code that may act on ranks is no more than this many calls away."""
-    definition, calls = key
-    module = definition.module
-    if _has_signs(module.scope) and (_is_short(module) or _has_words(definition)):
+def _is_near(key: tuple[Scope, int, Callable[[Scope], bool]], _scope: Scope) -> bool:
+    """Whether such code is no more than this many calls away."""
+    definition, calls, is_wanted = key
+    if _has_signs(definition.module.scope) and is_wanted(definition):
         return True
-    return calls > 0 and any(_is_near((e, calls - 1), e) for e in _callees(definition))
+    return calls > 0 and any(_is_near((e, calls - 1, is_wanted), e) for e in _callees(definition))
 
 
 def reaches_ranks(function: Scope) -> bool:
-    return _is_near((function, _FOLLOWED), function)
+    return _is_near((function, _FOLLOWED, _is_about_ranks), function)
 
 
 def is_worth_running(function: Scope) -> bool:
     """For its own sake. In a short file, a method shares the relevance of its class."""
-    owner = function.parent
-    unit = owner if owner and owner.is_class and _is_short(function.module) else function
-    return _has_words(unit) or _is_near((unit, _NEAR), unit)
+    if not _is_short(function.module):
+        is_telling = _has_words(function, f"{_WHO}|{_ACTS}")
+        return is_telling or _is_near((function, _NEAR, _communicates), function)
+    unit = function.parent if function.parent and function.parent.is_class else function
+    return _is_near((unit, _NEAR, _is_about_ranks), unit) or _has_words(unit, _WORDS)
 
 
 def names_ranks(definition: Scope) -> bool:

@@ -3,20 +3,18 @@
 import ast
 from collections.abc import Sequence
 
-from codedag_lint.analysis import names, trees
-from codedag_lint.analysis.ranks import diagnosis, implicit, operators, syntax, worlds
-from codedag_lint.analysis.ranks.calls import Calls
-from codedag_lint.analysis.ranks.events import Event, Guard, Kind
-from codedag_lint.analysis.ranks.matching import settle
+from codedag_lint.analysis import trees
+from codedag_lint.analysis.ranks import diagnosis, operators, syntax, worlds
+from codedag_lint.analysis.ranks.events import Guard, Kind
+from codedag_lint.analysis.ranks.managers import Managers
 from codedag_lint.analysis.ranks.state import Variables, Ways, met, met_value
-from codedag_lint.analysis.ranks.things import Function, Given, Manager, Object
 from codedag_lint.analysis.ranks.values import DATA, UNKNOWN, VARYING, Mark, Value, computed
 from codedag_lint.analysis.scopes import Scope
 
 _MAX_REPEATED_DEPTH = 3
 
 
-class Statements(Calls):
+class Statements(Managers):
     def __init__(self, scope: Scope, variables: Variables) -> None:
         super().__init__(scope, variables)
         self.ran = {scope}
@@ -56,7 +54,7 @@ class Statements(Calls):
             case ast.For() | ast.AsyncFor() | ast.While():
                 self._loop(node)
             case ast.With() | ast.AsyncWith():
-                self._with(node, node.items)
+                self.managed(node, node.items)
             case ast.Try() | ast.TryStar():
                 self._try(node)
             case ast.Return(value):
@@ -100,14 +98,6 @@ class Statements(Calls):
             self.exits.append(self.guards[0]._replace(mask=self.active, exit=self.site(node)))
         self.active = 0
 
-    def _settle(self, start: int) -> None:
-        """Pairs the events from `start` on, if between them they leave no rank out."""
-        if any(each.guard for each in self.events[start:]):
-            events, problems, whole = settle(self.events[start:])
-            if whole:
-                self.events[start:] = events
-                self.problems += problems
-
     def _choice(self, node: ast.If | ast.Match) -> None:
         start, arms = len(self.events), []
         subject = self.value(node.subject) if isinstance(node, ast.Match) else UNKNOWN
@@ -129,7 +119,7 @@ class Statements(Calls):
         for ways, own, mask in reversed(arms):
             variables, active = met(own, mask, variables, active, ways), mask | active
         self.variables, self.active = variables, active
-        self._settle(start)
+        self.pair(start)
 
     def _matches(self, subject: Value, case: ast.match_case) -> Value:
         pattern = case.pattern
@@ -223,53 +213,6 @@ class Statements(Calls):
         else:
             self.problems += found
 
-    def _with(self, node: ast.With | ast.AsyncWith, items: list[ast.withitem]) -> None:
-        if not items:
-            self.block(node.body)
-            return
-        start, item, outer = len(self.events), items[0], self.within
-        value, site = self.value(item.context_expr), self.site(item.context_expr)
-        thing, entered = value.thing, UNKNOWN
-        before, after = _halves(thing.events) if isinstance(thing, Manager) else ([], [])
-        if isinstance(thing, Manager):
-            self.within |= {thing.role}
-            if thing.role.endswith("first"):
-                before, after = self._taking_turns(item.context_expr, thing.role)
-        for event in before:
-            self.emit(event, site)
-        if isinstance(thing, Object):
-            entered = self._special(value, "__enter__", item.context_expr)
-        if item.optional_vars:
-            self.assign(item.optional_vars, entered)
-        active, exits = self.active, len(self.exits)
-        self._with(node, items[1:])
-        # The manager ends on every lane that entered it, however the block was left.
-        inside, self.active, self.within = self.active, active, outer
-        self.exits, later = self.exits[:exits], self.exits[exits:]
-        for event in after:
-            self.emit(event, site)
-        if isinstance(thing, Object):
-            self._special(value, "__exit__", item.context_expr)
-        self.active, self.exits = inside, self.exits + later
-        self._settle(start)
-
-    def _taking_turns(self, node: ast.expr, role: str) -> tuple[list[Event], list[Event]]:
-        """The barriers by which a library lets some ranks run a block first."""
-        first = worlds.mask_of(implicit.NUMBERS[role.replace("first", "main")].lanes or ())
-        site = self.site(node)
-        waiting, leading = (
-            Event(Kind.COLLECTIVE, "barrier", (), mask=mask, guard=Guard(site, mask, Mark.NONE))
-            for mask in (worlds.ALL & ~first, first)
-        )
-        return [waiting], [leading]
-
-    def _special(self, manager: Value, name: str, node: ast.expr) -> Value:
-        cls = manager.thing.cls
-        for method in names.member(cls, name, self.scope.module)[-1:] if cls else ():
-            if isinstance(method, Scope) and method.is_function:
-                return self.invoke(Function(method, manager), Given(complete=False), node, False)
-        return UNKNOWN
-
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         entered, before, exits = self.active, dict(self.variables), len(self.exits)
         self.block([*node.body, *node.orelse])
@@ -298,17 +241,3 @@ def _is(guard: Guard, *kinds: type) -> bool:
 
 def _is_apart(value: Value) -> bool:
     return value.by_rank or bool(value.marks & DATA) or any(_is_apart(v) for _, v in value.fields)
-
-
-def _halves(events: tuple[Event, ...]) -> tuple[list[Event], list[Event]]:
-    """A generator's events before its `yield`, and those after it."""
-    before, after, inside = [], [], 0
-    for event in events:
-        if event.kind is Kind.YIELD:
-            inside |= event.mask
-            continue
-        if event.mask & ~inside:
-            before.append(event._replace(mask=event.mask & ~inside))
-        if event.mask & inside:
-            after.append(event._replace(mask=event.mask & inside))
-    return before, after
