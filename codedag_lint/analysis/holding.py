@@ -7,7 +7,7 @@ from pathlib import Path
 from codedag_lint.analysis.layout import Layout
 
 #: Characters of source whose trees are held at once. A tree takes about 40 bytes for each.
-#: With a quarter of this, fairseq was parsed five times over and took half as long again.
+#: With a quarter of this, linting fairseq took half as long again.
 HELD_TEXT = 16_000_000
 
 
