@@ -1,6 +1,7 @@
 """Which of a trace's time is the pipeline's steady work, and which is paid once."""
 
 from collections import Counter
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from codedag_lint.tracing.trace import Stage, Trace
@@ -20,12 +21,28 @@ def warm(stage: Stage) -> float:
 
 
 def set_up(trace: Trace) -> set[int]:
-    """The stages that ran once beside a training loop, such as making the optimizer, by id."""
-    steps = (e.calls for e in trace.stages if fnmatchcase(e.name, "torch.optim.*.step"))
-    if max([*steps, *(loader.batches for loader in trace.loaders)], default=0) < 2:
-        return set()
-    once = (e for e in trace.stages if e.calls == 1 and not e.in_loader)
-    return {stage.id for stage in once if stage.kind in ("call", "operator")}
+    """The ids of what only prepares a training loop.
+
+    That is a call that ran once, as to make the optimizer, and the functions that a constructor
+    called, as to build the model.
+    """
+    stages = {stage.id: stage for stage in trace.stages}
+    loops = [stages[loader.stage] for loader in trace.loaders if loader.batches > 1]
+    loops += (e for e in trace.stages if e.calls > 1 and fnmatchcase(e.name, "torch.optim.*.step"))
+
+    def around(stage: Stage) -> Iterator[Stage]:
+        while stage.parent is not None:
+            yield (stage := stages[stage.parent])
+
+    looping = {each.id for loop in loops for each in around(loop)}
+
+    def is_set_up(stage: Stage) -> bool:
+        if stage.kind != "function":
+            return stage.calls == 1 and stage.kind != "loader"
+        once = (each for each in around(stage) if each.calls == 1 and each.id not in looping)
+        return any(each.name.endswith(".__init__") for each in once)
+
+    return {e.id for e in trace.stages if loops and not e.in_loader and is_set_up(e)}
 
 
 def steady(trace: Trace) -> dict[int, float]:
@@ -42,11 +59,11 @@ def steady(trace: Trace) -> dict[int, float]:
 
     def is_work(stage: Stage) -> bool:
         if stage.kind != "function":
-            return stage.id not in others
+            return True
         probes = (stage.calls + inner[stage.id]) * _PROBE_SECONDS
         return (stage.calls > 1 or stage.in_loader) and warm(stage) > probes
 
-    return {stage.id: warm(stage) for stage in trace.stages if is_work(stage)}
+    return {e.id: warm(e) for e in trace.stages if e.id not in others and is_work(e)}
 
 
 def slow_functions(trace: Trace) -> list[list[Stage]]:

@@ -8,10 +8,12 @@ import pytest
 
 from codedag_lint import PipelineMigrator
 from codedag_lint.planning.advice import about_workers
+from codedag_lint.planning.times import slow_functions
 from codedag_lint.reporting.runtime_summary import Wait
 from codedag_lint.tracing.running import trace_script
 from codedag_lint.tracing.scripts import Script
 from codedag_lint.tracing.storage import read_trace, write_trace
+from codedag_lint.tracing.trace import Stage, Trace
 
 PLAN, TRACE = Path("codedag-out/plan.json"), Path("codedag-out/trace.json")
 FAST = {"kernel": 1e-4}
@@ -56,6 +58,22 @@ def test_a_call_that_ran_once_beside_a_training_loop_is_set_up(project, steps, s
     write_trace(trace, TRACE)
     (saving,) = (each for each in project.plan(*CPU)["stages"] if each["name"] == "numpy.savez")
     assert (saving["seconds"], saving["first_call_seconds"]) == (seconds, 5 - seconds)
+
+
+@pytest.mark.parametrize(("trainer", "listed"), [("main", False), ("Net.__init__", True)])
+def test_what_a_constructor_calls_is_set_up_unless_it_trains(trainer, listed):
+    def stage(number, kind, name, parent, calls):
+        place = "a.py", number, 0, number, 1
+        times = {"total_seconds": 9.0, "own_seconds": 9.0}
+        return Stage(number, kind, name, (), *place, parent=parent, calls=calls, **times)
+
+    stages = [
+        stage(0, "function", "main", None, 1),
+        stage(1, "function", "Net.__init__", 0, 1),
+        stage(2, "function", "layer", 1, 13),
+        stage(3, "call", "torch.optim.SGD.step", int(trainer != "main"), 5),
+    ]
+    assert slow_functions(Trace(["a.py"], "/", stages=stages)) == [[stages[2]]] * listed
 
 
 def test_a_neighbouring_script_holds_back_only_the_patch(tree, cli):
