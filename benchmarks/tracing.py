@@ -21,6 +21,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -78,6 +79,14 @@ def ratios(name: str, peers: dict[str, list[str]]) -> dict[str, float]:
     rounds = [{way: run() for way, run in runs.items()} for _ in range(ROUNDS)]
     least = {way: min(each[way] for each in rounds) for way in runs}
     return {way: least[way] / least["plain block" if "block" in way else "plain"] for way in runs}
+
+
+def written_in_block() -> float:
+    """The ratio for photos whose loop stands in the `with` block itself, which is stepped."""
+    ways = nullcontext, lambda: EnhancedTracer().tracing_context()
+    runs = [partial(traced.inside, way, SIZE) for way in ways]
+    plain, stepped = zip(*([seconds_of(run) for run in runs] for _ in range(ROUNDS)), strict=True)
+    return min(stepped) / min(plain)
 
 
 def peak_of(function: Callable[[], object]) -> int:
@@ -160,6 +169,7 @@ def overhead() -> bool:
             found = ratios(name, peers)
             print(f"{name:<12}", *(f"{found[way]:>10.2f}x" for way in ways), f"{limit or '':>7}")
             is_over |= bool(limit and max(found[way] for way in ways[:2]) > limit)
+    print(f"Photos, with the loop written in the block itself: {written_in_block():.2f}x")
     few, many = memory(10), memory(100)
     for way in few:
         growth = many[way] / few[way]
@@ -183,6 +193,8 @@ def main() -> int:
     parser.add_argument("--growth", action="store_true")
     parser.add_argument("--calls", type=int, default=1_000_000, help="at least 250,000")
     args = parser.parse_args()
+    if args.calls < 250_000:
+        parser.error("--calls must be at least 250,000")
     return int(growth(args.calls) if args.growth else overhead())
 
 

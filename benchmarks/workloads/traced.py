@@ -31,6 +31,16 @@ def photos(size):
         augment(cv2.imdecode(JPEG, cv2.IMREAD_COLOR), 224, index)
 
 
+def inside(context, size):
+    with context():
+        for index in range(size):
+            image = cv2.cvtColor(cv2.imdecode(JPEG, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+            image = cv2.resize(image[index % 4 :, 2:], (224, 224))
+            image = image.astype(np.float32) / 255
+            image -= MEAN
+            np.ascontiguousarray((image / STD).transpose(2, 0, 1))
+
+
 def thumbnails(size):
     for index in range(size * 20):
         augment(THUMBNAIL, 32, index)
