@@ -9,6 +9,7 @@ from time import monotonic
 from types import CodeType, FrameType, MethodType
 from typing import Any
 
+from codedag_lint.migration.frames import file_of
 from codedag_lint.migration.tally import Tally
 from codedag_lint.ops import _devices, _stats
 from codedag_lint.tracing.user_code import is_on_path, is_user_file
@@ -70,8 +71,9 @@ class Redirect:
         code, known = frame.f_code, self._legs
         key = id(code), frame.f_lasti
         if key not in known:
-            routes = self._routes if is_user_file(code.co_filename) else ()
-            legs = [leg for route in routes for leg in route(code.co_filename, frame.f_lineno)]
+            filename = file_of(frame)
+            routes = self._routes if is_user_file(filename) else ()
+            legs = [leg for route in routes for leg in route(filename, frame.f_lineno)]
             for leg in legs if self._replaced else ():
                 leg.refusal = REPLACED
             known[key] = legs, code

@@ -17,6 +17,7 @@ from urllib.parse import quote
 
 from codedag_lint.catalog.errors import PlanError, check_version
 from codedag_lint.devices.extras import remedy
+from codedag_lint.migration.frames import file_of
 from codedag_lint.ops._locks import lock
 from codedag_lint.verify.errors import VerifyError
 from codedag_lint.verify.values import parts
@@ -93,7 +94,7 @@ class Collector:
         call, process = self._calls[name], multiprocessing.current_process()._identity
         suffix = "".join(f"@p{each}" for each in process) + (f"@{call}" if call > 1 else "")
         caller = sys._getframe(3)
-        where = {"filename": caller.f_code.co_filename, "row": caller.f_lineno}
+        where = {"filename": file_of(caller), "row": caller.f_lineno}
         if not (found := parts(value, objects=True)) and call == 1:
             message = f"codedag: the checkpoint {name!r} holds no array, number or text"
             warnings.warn(message, RuntimeWarning, stacklevel=4)

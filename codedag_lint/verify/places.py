@@ -7,6 +7,7 @@ from functools import cache
 from operator import index
 from types import FrameType
 
+from codedag_lint.migration.frames import file_of
 from codedag_lint.tracing.user_code import is_user_file
 from codedag_lint.verify.values import is_a
 
@@ -26,8 +27,8 @@ def _frames() -> Iterator[FrameType]:
 def user_line() -> Line:
     """That of the innermost user code, if there is any."""
     for frame in _frames():
-        if is_user_file(frame.f_code.co_filename):
-            return _real_path(frame.f_code.co_filename), frame.f_lineno
+        if is_user_file(filename := file_of(frame)):
+            return _real_path(filename), frame.f_lineno
     return "", 0
 
 

@@ -40,6 +40,17 @@ _SAVERS = (
     _Saver("torchaudio", "save", "uri *src"),
 )
 _WRITING = os.O_WRONLY | os.O_RDWR
+#: The files whose values were logged as they were saved. Renaming one makes no other output.
+_compared: set[str] = set()
+
+
+def _path(given: object) -> str:
+    if not isinstance(given, str | bytes | os.PathLike):
+        return ""
+    try:
+        return os.path.abspath(os.fsdecode(given))
+    except OSError:  # The working folder is gone.
+        return ""
 
 
 def _saved(saver: _Saver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -62,7 +73,11 @@ def _observed(recorder: Recorder, saver: _Saver, save: Callable[..., Any]) -> Ca
     def observed(*args: Any, **kwargs: Any) -> Any:
         if recorder.thread.saving or not _is_for_user(saver, sys._getframe().f_back):
             return save(*args, **kwargs)
-        recorder.note(Kind.SAVED, f"{saver.module}.{saver.name}", _saved(saver, args, kwargs))
+        value = _saved(saver, args, kwargs)
+        recorder.note(Kind.SAVED, f"{saver.module}.{saver.name}", value)
+        # torch and OpenCV open their files where the audit hook does not see it.
+        others = (each for each in (*args, *kwargs.values()) if each is not value)
+        _compared.update(filter(None, map(_path, others)))
         with recorder.state(saving=True):
             return save(*args, **kwargs)
 
@@ -91,17 +106,17 @@ def observe_files(recorder: Recorder) -> None:
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
         if event == "open" and args[2] & _WRITING:
-            path = args[0]
+            source, path = "", _path(args[0])
         elif event == "os.rename":
-            path = args[1]
+            source, path = _path(args[0]), _path(args[1])
         else:
             return
-        if isinstance(path, int) or recorder.thread.saving or recorder.thread.trying:
+        if not path or recorder.thread.trying:
             return
-        try:
-            path = os.path.abspath(os.fsdecode(path))
-        except OSError:  # The working folder is gone.
+        if recorder.thread.saving or source in _compared:
+            _compared.add(path)
             return
+        _compared.discard(path)
         if not (path in seen or path.startswith(scratch) or "__pycache__" in path):
             seen.add(path)
             recorder.mark(Site(Kind.WRITTEN, path, *places.user_line()))

@@ -145,3 +145,22 @@ def test_many_records_are_packed(monkeypatch):
         "all int64": [0, 1, 2],
         "all text": ["", "x", "xx"],
     }
+
+
+def test_a_save_that_is_renamed_is_compared_only_by_its_values(ported, verify):
+    ported(
+        f"""{ONE_CALL}
+import os, pathlib, torch
+torch.save(torch.tensor(y), pathlib.Path("last.tmp"))
+os.replace("last.tmp", "last.pt")
+os.replace("last.pt", "best.pt")
+np.save("y", y)
+os.replace("y.npy", "z.npy")
+pathlib.Path("last.tmp").write_text("done")
+os.replace("last.tmp", "state")
+""",
+        f=ROUNDS,
+    )
+    report = verify()
+    assert report["match"] and report["compared"]["saves"] == 2
+    assert report["output"] == {"same": ["state"], "varies": [], "differs": []}

@@ -354,3 +354,20 @@ def test_a_spawned_process_keeps_the_seed_that_the_script_sets(ported, verify, c
     )
     assert verify()["match"]
     assert (root / "result").read_text() == str(random.Random(5).random())
+
+
+def test_a_function_that_was_pickled_by_value_keeps_its_file(ported, verify):
+    """As joblib's workers get it, from cloudpickle."""
+    ported(
+        """
+        import numpy as np, steps
+        def work():
+            return steps.f(np.zeros(9))
+        work.__code__ = work.__code__.replace(co_filename="<dynamic-code>")
+        np.save("y", work())
+        """,
+        f=WRONG,
+    )
+    report = verify()
+    assert "main.py:3: steps.f diverges" in text(report) and report["repaired_plan"]
+    assert verify(plan=report["repaired_plan"])["match"]
