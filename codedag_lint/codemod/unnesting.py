@@ -7,6 +7,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 from itertools import count, takewhile
+from textwrap import shorten
 from typing import NamedTuple
 
 from codedag_lint.analysis import names, trees
@@ -21,6 +22,8 @@ from codedag_lint.codemod.expressions import CannotRewrite, Recipe
 _FEWEST_STEPS = 3
 #: The most operators and methods that may become calls inside one another.
 _DEEPEST = 4
+#: The most characters of code in a message.
+_QUOTED = 50
 _GUARDED = (ast.Try, ast.TryStar, ast.With, ast.AsyncWith)
 #: A comment that tells a tool something about its own line.
 _DIRECTIVE = re.compile(r"#.*\b(noqa|nosec|(type|pyright|pylint|pragma|fmt):)", re.IGNORECASE)
@@ -54,8 +57,10 @@ def lifts(recipes: Mapping[Operation, Recipe]) -> dict[Operation, Lift]:
             if outer in found:
                 break
         if depth > _DEEPEST:
+            text = shorten(operation.scope.module.source.segment(operation.node), _QUOTED)
             raise CannotRewrite(
-                f"the rewrite would nest more than {_DEEPEST} calls. Split the expression first"
+                f"the rewrite would nest more than {_DEEPEST} calls around `{text}`. "
+                "Split the expression first"
             )
     return found
 

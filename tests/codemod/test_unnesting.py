@@ -88,4 +88,6 @@ def test_pillow_methods_in_a_row(lint, tmp_path):
 def test_what_cannot_be_split_is_not_nested_deeply(lint, cli):
     (finding,) = lint("import cv2\nx = ((cv2.imread('a') / 255 - 0.5) / 0.2 + 1) * 2\n")
     assert finding["fix"] is None
-    assert "Split the expression first" in cli("main.py", "--no-cache").out
+    assert (
+        "around `cv2.imread('a') / 255`. Split the expression" in cli("main.py", "--no-cache").out
+    )
