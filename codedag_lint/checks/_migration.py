@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import cache, partial
 
 from codedag_lint.analysis.arrays.chains import Chain, Link, Part, chains
 from codedag_lint.analysis.arrays.matching import Operation
@@ -38,9 +39,13 @@ def findings(context: Context, *, media: bool) -> Iterator[Finding]:
     marked = marked_functions(context.module.scope)
     deferred = {step.node for function in marked for step in function.run.steps}
 
+    in_tails = cache(partial(_tail_steps, context))
+
     def wanted(link: Link) -> bool:
         code = codes[link.operation.is_media]
         if link.operation.node in deferred:
+            return False
+        if not link.operation.is_media and in_tails().get(link.operation.node):
             return False
         return code in context.options.codes and not context.silenced(
             code, link.operation.node.lineno
@@ -48,12 +53,30 @@ def findings(context: Context, *, media: bool) -> Iterator[Finding]:
 
     for group, chain in enumerate(chains(context.module.scope)):
         for part in chain.parts(wanted):
-            if part.is_media == media:
+            if part.is_media != media:
+                continue
+            if media or not (part.refusal and part.head.operation.node in in_tails()):
                 yield _finding(context, chain, part, group)
     if media and context.options.own_specs:
         from codedag_lint.analysis.arrays.own import own_calls
 
         yield from (_own_finding(context, each) for each in own_calls(context.module.scope))
+
+
+def _tail_steps(context: Context) -> dict[ast.AST, bool]:
+    """The steps that `batchable-tail` reports, and whether it can leave each to the batch."""
+    from codedag_lint.analysis.tails.survey import tails
+
+    code = rule("batchable-tail").code
+    steps: dict[ast.AST, bool] = {}
+    for tail in tails(context.module) if code in context.options.codes else ():
+        if not tail.is_fixable and tail.scope.module is not context.module:
+            continue
+        for run in tail.clear_runs or tail.runs:
+            own = [step.node for step in run.steps if step.scope.module is context.module]
+            if not any(context.silenced(code, getattr(node, "lineno", 0)) for node in own):
+                steps |= {node: tail.is_fixable or steps.get(node, False) for node in own}
+    return steps
 
 
 def _own_finding(context: Context, operation: Operation) -> Finding:
@@ -113,7 +136,10 @@ def _message(part: Part) -> str:
 
 def _parity(part: Part) -> str:
     verdicts = [link.verdict for link in part.links]
+    idle = [label(link.operation) for link in part.links if link.verdict.is_idle]
     match max((each.parity for each in verdicts), key=list(Parity).index):
+        case Parity.EXACT if idle:
+            return f"exact, as `exact=True` leaves {_listed(idle)} on the host"
         case Parity.EXACT if any(each.flag == "exact" for each in verdicts):
             return "exact, as floats that would differ keep to the original"
         case Parity.EXACT:

@@ -103,3 +103,32 @@ def test_numpy_alone_is_not_rewritten_where_only_workers_run_it(lint, more, fixe
     findings = lint(DATASET + more, "--select", "CDL101,CDL102")
     assert {each["location"]["row"] for each in findings} == {2, 4, 8, 10, 11}
     assert sorted({each["location"]["row"] for each in findings if each["fix"]}) == fixed
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "x, _ = librosa.magphase(a)",
+        "x = librosa.cqt(a)",
+        "x = librosa.util.normalize(librosa.util.fix_length(librosa.load(a)[0], size=9))",
+        "x = cv2.applyColorMap(a, 2)",
+        "x = cv2.hconcat([cv2.imread(a), a])",
+    ],
+)
+def test_numpy_is_found_after_a_call_without_a_kernel(marked, made):
+    head = "import cv2, librosa, numpy as np\ndef f(a, boxes):\n"
+    small = "librosa.util.normalize(boxes) * 2"
+    marked("CDL102", f"{head}    {made}\n    y = np.abs(x) * 2  # !\n    return y, {small}")
+
+
+@pytest.mark.parametrize("loader", ["", "torch.utils.data.DataLoader(Data())"])
+@pytest.mark.parametrize(
+    ("comment", "options", "code"),
+    [("", (), "CDL107"), ("", ("--ignore", "CDL107"), "CDL102"), ("# noqa: CDL107", (), "CDL102")],
+)
+def test_a_tail_is_reported_once(lint, loader, comment, options, code):
+    text = (
+        "import cv2, torch\nclass Data(torch.utils.data.Dataset):\n    def __getitem__(self, i):\n"
+        f"        return cv2.imread(i).astype('float32') / 255  {comment}\n{loader}"
+    )
+    assert [each["code"] for each in lint(text, *options)] == [code]

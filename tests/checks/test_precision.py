@@ -101,6 +101,11 @@ OUT_OF_SIGHT = {
     "a class's variable": "class A:\n    m = soft(1)",
     "a loop's target": "def f(m, out):\n    for out[0] in soft(m): pass",
     "moved up by `del`": "def f(m):\n    both = [m, soft(m)]\n    del both[0]",
+    "a phase": "def f(m): return np.arctan2(soft(m), m)",
+    "a difference as a divisor": "def f(m): return m / (soft(m * m) - m * m + 1e-3)",
+    "the root of a difference": "def f(m): return np.sqrt(np.abs(np.subtract(m, soft(m))))",
+    "a difference to a low power": "def f(m): return (soft(m).mean() - m) ** 0.5",
+    "in place": "def f(m):\n    t = torch.tensor(soft(m))\n    t -= m\n    return t.log()",
     "mapped": "def f(ms): return list(map(soft, ms))",
     "by a lambda": "f = lambda m: soft(m)",
     "by a property": "class A:\n    @property\n    def m(self): return soft(1)",
@@ -117,6 +122,11 @@ HARMLESS = {
     "a default": "def f(m, given): return given or soft(m)",
     "its dict has a key": "def f(m): return 'k' in {'k': soft(m)}",
     "the greatest": "def f(m): return max(soft(m).max(0).sum(), 1), max([soft(m).min(), 2])",
+    "a squared difference": "def f(m): return (soft(m) - m) ** 2 / m",
+    "the root of a mean difference": "def f(m): return np.sqrt(np.mean((soft(m) - m) ** 2))",
+    "divided by its range": "def f(m):\n    x = soft(m)\n    return x / (x.max() - x.min())",
+    "standardised": "def f(m):\n    x = soft(m) - m\n    return x / x.std()",
+    "a constant is subtracted": "def f(m): return m / (2 - soft(m))",
     "float cast": "def f(m): return soft(m).astype(np.float64)",
     "its neighbour is compared": """
         def g(m): return soft(m), 3
@@ -202,3 +212,16 @@ def test_a_log_mel_pipeline_that_saves_its_features_may_use_close_kernels(lint, 
     text = fixed(lint, tmp_path, program.read_text())
     assert "ops.librosa.feature.melspectrogram" in text
     assert "exact=True" not in text
+
+
+@pytest.mark.parametrize(
+    ("call", "parity"),
+    [
+        ("librosa.feature.mfcc(y=x)", "leaves `librosa.feature.mfcc` on the host"),
+        ("cv2.blur(np.float32(x), (3, 3))", "leaves `cv2.blur` on the host"),
+        ("cv2.blur(x, (3, 3))", "floats that would differ keep to the original"),
+    ],
+)
+def test_a_fix_that_can_run_no_kernel_says_so(lint, call, parity):
+    [finding] = lint(f"import cv2, librosa, numpy as np\ndef f(x, then): then({call})")
+    assert parity in finding["message"]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from codedag_lint.analysis import names
 from codedag_lint.analysis.arguments import is_method
 from codedag_lint.analysis.arrays.amplifying import amplifying_use
+from codedag_lint.analysis.arrays.cancelling import is_steep, subtraction
 from codedag_lint.analysis.arrays.dependents import dependents
 from codedag_lint.analysis.arrays.matching import Operation, user_of
 from codedag_lint.analysis.arrays.smoothness import is_smooth
@@ -39,12 +40,13 @@ _MAX_SPOTS = 3_000
 _MAGNIFYING = ("log", "log2", "log10", "angle", "magphase", "arctan2")
 _SUMS_BINS = ("dot", "matmul", "einsum", "melspectrogram", "istft", "sum", "mean")
 _SUMMARIES = ("max", "amax", "min", "mean", "sum", "norm", "allclose", "array_equal", "isfinite")
+_EXTREMES = ("max", "amax", "min", "amin", "percentile", "quantile")
 
 
 class Amplifier(NamedTuple):
     node: ast.expr | ast.stmt
     scope: Scope
-    #: False where the result only goes out of sight, or into a logarithm.
+    #: False where the result only goes out of sight, or into a steep function.
     seen: bool = True
 
 
@@ -57,7 +59,9 @@ def amplifier(operation: Operation, *, thorough: bool, within: Within = None) ->
     if writes_unseen(operation.node, operation.scope):
         lost = Amplifier(operation.node, operation.scope, seen=False)
     reached = _reached(operation, lambda spot: _is_outside(spot.scope, within))
+    is_subtracted = False
     for count, spot in enumerate(reached if thorough or not lost else ()):
+        is_subtracted = is_subtracted or subtraction(spot) is not None
         if found := amplifying_use(spot):
             return Amplifier(found, spot.scope)
         if count >= _MAX_SPOTS:
@@ -66,7 +70,7 @@ def amplifier(operation: Operation, *, thorough: bool, within: Within = None) ->
             lost = Amplifier(found, spot.scope, seen=False)
             if not thorough:
                 break
-    return lost
+    return lost or (_cancellation(operation, within) if is_subtracted else None)
 
 
 def changes_an_array(operation: Operation) -> bool:
@@ -83,7 +87,10 @@ def _is_outside(scope: Scope, within: Within) -> bool:
 def _reached(operation: Operation, stops: Callable[[Spot], bool]) -> Iterator[Spot]:
     """The spots whose values depend on the result, nearest first."""
     node, scope = operation.node, operation.scope
-    pending = [Spot(node, scope, operation.result_keys), *written(node, scope)]
+    return _onward([Spot(node, scope, operation.result_keys), *written(node, scope)], stops)
+
+
+def _onward(pending: list[Spot], stops: Callable[[Spot], bool]) -> Iterator[Spot]:
     seen = set(pending)
     for spot in islice(pending, _MAX_SPOTS + 1):
         if not stops(spot):
@@ -119,6 +126,23 @@ def _logarithm(operation: Operation, within: Within = None) -> Amplifier | None:
         has_own_floor = any(each.arg == "top_db" for each in getattr(user, "keywords", ()))
         if isinstance(user, ast.Call) and (name in _MAGNIFYING or has_own_floor):
             return Amplifier(user, spot.scope, seen=False)
+    return None
+
+
+def _cancellation(operation: Operation, within: Within) -> Amplifier | None:
+    """A difference may be little but error, which its root, logarithm or reciprocal then shows.
+
+    That is not so of a range, as in `x / (x.max() - x.min())`, nor of a summary of differences.
+    """
+
+    def stops_at(functions: tuple[str, ...]) -> Callable[[Spot], bool]:
+        return lambda spot: _user_name(spot) in functions or _is_outside(spot.scope, within)
+
+    differences = filter(None, map(subtraction, _reached(operation, stops_at(_EXTREMES))))
+    summaries = (*_SUMMARIES, *_EXTREMES, "std", "var")
+    for spot in _onward(list(dict.fromkeys(differences)), stops_at(summaries)):
+        if isinstance(spot.node, ast.expr) and is_steep(spot):
+            return Amplifier(spot.node, spot.scope, seen=False)
     return None
 
 

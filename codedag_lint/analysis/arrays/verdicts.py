@@ -46,6 +46,8 @@ class Verdict:
     #: The keyword that the rewritten call needs: `exact`, `approximate` or none.
     flag: str = ""
     amplifier: Amplifier | None = None
+    #: It gets `exact`, and has no exact kernel for its input.
+    is_idle: bool = False
 
 
 def own_spec(source: str, scope: Scope) -> OpSpec | None:
@@ -119,7 +121,8 @@ def _by_parity(
     if element == FLOAT and found.seen and operation.spec.returns != "value":
         reason = "its float result is then rounded or compared"
         return Verdict(Outcome.UNSAFE, reason, Parity.APPROXIMATE, amplifier=found)
-    return Verdict(Outcome.SAFE, parity=Parity.EXACT, flag="exact", amplifier=found)
+    is_idle = Parity.EXACT not in parities
+    return Verdict(Outcome.SAFE, "", Parity.EXACT, flag="exact", amplifier=found, is_idle=is_idle)
 
 
 def _modes(operation: Operation) -> list[str]:
