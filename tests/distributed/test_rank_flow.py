@@ -597,6 +597,392 @@ CASES = {
         def g(n): return f(n)
         f(rank)
     """,
+    "a reduced tensor is also in a dict": """
+        def f(x):
+            model = DDP(net)
+            loss = model(x).detach()
+            stats = {"loss": loss}
+            dist.all_reduce(loss)
+            if stats["loss"] < 1:
+                dist.barrier()
+    """,
+    "but its copy is not reduced": """
+        def f(x):
+            loss = DDP(net)(x)
+            stats = {"own": loss.clone(), "all": loss}
+            dist.all_reduce(loss)
+            if stats["own"] < 1:
+                dist.barrier()  # CDL204
+    """,
+    "reduced key by key": """
+        def f(x):
+            model = DDP(net)
+            stats = {"loss": model(x)}
+            for k in stats:
+                dist.all_reduce(stats[k])
+            if stats["loss"] < 1:
+                dist.barrier()
+    """,
+    "reduced in a comprehension": """
+        def f(x):
+            model = DDP(net)
+            loss, acc = model(x), model(x)
+            [dist.all_reduce(t) for t in (loss, acc)]
+            if loss < 1:
+                dist.barrier()
+    """,
+    "reduced by map": """
+        def f(xs):
+            a, b = DDP(net)(xs), 1
+            list(map(dist.all_reduce, [a]))
+            if a > 1:
+                dist.barrier()
+    """,
+    "reduced through an array's tensor": """
+        def f(x):
+            stats = DDP(net)(x).numpy()
+            dist.all_reduce(torch.from_numpy(stats))
+            if stats[0] > 1:
+                dist.barrier()
+    """,
+    "its data is replaced": """
+        def f(xs):
+            loss = DDP(net)(xs)
+            t = loss.clone()
+            dist.all_reduce(t)
+            loss.data = t
+            if loss > 1:
+                dist.barrier()
+    """,
+    "meters reduced in a loop": """
+        class Meter:
+            def __init__(self): self.sum = 0; self.n = 0
+            def add(self, v): self.sum += v; self.n += 1
+            def all_reduce(self):
+                t = torch.tensor([self.sum, self.n])
+                dist.all_reduce(t)
+                self.sum, self.n = t.tolist()
+            @property
+            def avg(self): return self.sum / self.n
+        def f(xs):
+            model = DDP(net)
+            meters = {"a": Meter(), "b": Meter()}
+            for x in xs:
+                meters["a"].add(model(x).item())
+            for m in meters.values():
+                m.all_reduce()
+            if meters["a"].avg < 1:
+                dist.barrier()
+            a, b = Meter(), Meter()
+            a.add(model(x).item())
+            for m in (a, b):
+                m.all_reduce()
+            if a.avg < 1:
+                dist.barrier()
+    """,
+    "a callback may share the flag": """
+        class Stop:
+            def on_end(self, trainer):
+                if rank == 0 and check():
+                    trainer.stop = True
+        class Sync:
+            def on_end(self, trainer):
+                box = [trainer.stop]
+                dist.broadcast_object_list(box)
+                trainer.stop = box[0]
+        class T:
+            def __init__(self):
+                self.stop = False
+                self.cbs = [Stop(), Sync()]
+            def fit(self):
+                for e in range(9):
+                    if rank == 0 and check():
+                        self.stop = True
+                    for cb in self.cbs:
+                        cb.on_end(self)
+                    if self.stop:
+                        break
+                    dist.barrier()
+        T().fit()
+    """,
+    "a callback sets the leader's flag": """
+        class S:
+            def end(self, t):
+                if check():
+                    t.stop = True
+        class T:
+            def __init__(self):
+                self.stop = False
+                self.s = S()
+                self.rank = dist.get_rank()
+            def fit(self):
+                for e in range(4):
+                    dist.barrier()
+                    if self.rank == 0:
+                        self.s.end(self)
+                    if self.stop:
+                        break  # CDL203
+        T().fit()
+    """,
+    "attributes shared through __dict__": """
+        class T:
+            def __init__(self): self.stop = False; self.step = 0
+            def share(self):
+                box = [self.__dict__.copy()]
+                dist.broadcast_object_list(box)
+                self.__dict__.update(box[0])
+            def fit(self):
+                for e in range(9):
+                    if rank == 0 and check():
+                        self.stop = True
+                    self.share()
+                    if self.stop:
+                        break
+    """,
+    "attributes shared through vars": """
+        def f(args):
+            args.stop = False
+            for e in range(9):
+                if rank == 0 and check():
+                    args.stop = True
+                box = [vars(args)]
+                dist.broadcast_object_list(box)
+                vars(args).update(box[0])
+                if args.stop:
+                    break
+    """,
+    "a shard is cut": """
+        def f(files):
+            model = DDP(net)
+            mine = files[rank::size]
+            del mine[len(files) // size:]
+            for x in mine:
+                model(x).backward()
+    """,
+    "a shard is padded by append": """
+        def f(files):
+            model = DDP(net)
+            mine = files[rank::size]
+            most = math.ceil(len(files) / size)
+            if len(mine) < most:
+                mine.append(mine[0])
+            for x in mine:
+                model(x).backward()
+    """,
+    "a shard is padded by a sum": """
+        def f(files):
+            model = DDP(net)
+            mine = files[rank::size]
+            most = math.ceil(len(files) / size)
+            mine += mine[: most - len(mine)]
+            for x in mine:
+                model(x).backward()
+    """,
+    "a shard only grows": """
+        def f(files):
+            mine = files[rank::size]
+            print(len(mine))
+            mine.append(extra)
+            for x in mine:  # CDL205
+                dist.barrier()
+    """,
+    "join on an ExitStack": """
+        def f(files):
+            model = DDP(net)
+            with contextlib.ExitStack() as stack:
+                stack.enter_context(model.join())
+                for x in files[rank::size]:
+                    model(x).backward()
+    """,
+    "no_sync on an ExitStack": """
+        def f(xs):
+            model = DDP(net)
+            with contextlib.ExitStack() as stack:
+                stack.enter_context(model.no_sync())
+                for x in xs[rank::size]:
+                    model(x).backward()
+    """,
+    "DDP's own switch is off": """
+        def f(xs, last):
+            model = DDP(net)
+            model.require_backward_grad_sync = False
+            for x in xs[rank::size]:
+                model(x).backward()
+            model.require_backward_grad_sync = True
+            model(last).backward()
+    """,
+    "variables unpacked from a generator": """
+        def f():
+            r, local = (int(os.environ[k]) for k in ("RANK", "LOCAL_RANK"))
+            torch.cuda.set_device(r)  # CDL219
+    """,
+    "variables gathered in a dict": """
+        def f():
+            env = {k: os.environ[k] for k in ("MASTER_ADDR", "RANK", "LOCAL_RANK")}
+            torch.cuda.set_device(int(env["RANK"]))  # CDL219
+    """,
+    "a classmethod makes the settings": """
+        from dataclasses import dataclass
+        @dataclass
+        class Env:
+            rank: int
+            local: int
+            @classmethod
+            def make(cls):
+                return cls(int(os.environ["RANK"]), int(os.environ["LOCAL_RANK"]))
+        env = Env.make()
+        torch.cuda.set_device(env.rank)  # CDL219
+    """,
+    "a classmethod's arguments follow cls": """
+        class Log:
+            @classmethod
+            def say(cls, who, sync=False):
+                if sync:
+                    dist.barrier()
+        if rank == 0:
+            Log.say(True)
+    """,
+    "only the leader resumes": """
+        def f(path):
+            start = 0
+            if rank == 0 and os.path.exists(path):
+                start = torch.load(path)["epoch"] + 1
+            for epoch in range(start, 9):  # CDL205
+                dist.barrier()
+    """,
+    "the leader shares where it resumes": """
+        def f(path):
+            start = 0
+            if rank == 0:
+                start = torch.load(path)["epoch"]
+            t = torch.tensor(start)
+            dist.broadcast(t, 0)
+            for e in range(t.item(), 9):
+                dist.barrier()
+    """,
+    "a stream of uneven shards": """
+        from torch.utils.data import DataLoader, IterableDataset
+        class Shards(IterableDataset):
+            def __init__(self, files):
+                self.files = files[rank::size]
+            def __iter__(self):
+                for f in self.files:
+                    yield read(f)
+        def f(files):
+            for x in DataLoader(Shards(files)):  # CDL205
+                dist.barrier()
+    """,
+    "a stream that shards as it goes": """
+        from torch.utils.data import DataLoader, IterableDataset
+        class Shards(IterableDataset):
+            def __init__(self, files):
+                self.files = files
+            def __iter__(self):
+                for f in self.files[rank::size]:
+                    yield from read(f)
+        def f(files):
+            for x in DataLoader(Shards(files)):  # CDL205
+                dist.barrier()
+    """,
+    "an endless stream": """
+        from torch.utils.data import DataLoader, IterableDataset
+        class S(IterableDataset):
+            def __init__(self, files): self.files = files[rank::size]
+            def __iter__(self):
+                while True:
+                    for f in self.files:
+                        yield f
+        def f(files):
+            for x in DataLoader(S(files)):
+                dist.barrier()
+    """,
+    "a stream that checks its shards": """
+        from torch.utils.data import DataLoader, IterableDataset
+        class S(IterableDataset):
+            def __init__(self, files):
+                assert len(files) % size == 0
+                self.files = files
+            def __iter__(self):
+                for f in self.files[rank::size]:
+                    yield f
+        def f(files):
+            for x in DataLoader(S(files)):
+                dist.barrier()
+    """,
+    "a stream that counts its items": """
+        from torch.utils.data import DataLoader, IterableDataset
+        class S(IterableDataset):
+            def __init__(self, files, steps): self.files, self.steps = files[rank::size], steps
+            def __iter__(self):
+                n = 0
+                for f in self.files:
+                    if n < self.steps:
+                        yield f
+                    n += 1
+        def f(files):
+            for x in DataLoader(S(files, 3)):
+                dist.barrier()
+    """,
+    "a batch skipped for want of memory": """
+        def f(xs):
+            model = DDP(net)
+            for x in xs:
+                try:
+                    model(x).backward()
+                except torch.OutOfMemoryError:
+                    continue  # CDL204
+            for x in xs:
+                try:
+                    model(x).backward()
+                except RuntimeError as error:
+                    if "out of memory" in str(error):
+                        continue  # CDL204
+                    raise
+    """,
+    "a search for a size that fits": """
+        def f(sizes):
+            model = DDP(net)
+            for n in sizes:
+                try:
+                    model(make(n)).backward()
+                    break
+                except torch.OutOfMemoryError:
+                    continue
+    """,
+    "only a single process skips the batch": """
+        def f(xs):
+            model = DDP(net)
+            for x in xs:
+                try:
+                    model(x).backward()
+                except RuntimeError as e:
+                    if "out of memory" in str(e) and size == 1:
+                        continue
+                    raise
+    """,
+    "a job of several raises the error": """
+        def f(xs):
+            model = DDP(net)
+            for x in xs:
+                try:
+                    model(x).backward()
+                except torch.OutOfMemoryError:
+                    if dist.is_initialized():
+                        raise
+                    continue
+    """,
+    "full_tensor of an unknown value": """
+        def f(model):
+            if rank == 0:
+                return {k: v.full_tensor() for k, v in model.state_dict().items()}  # CDL202
+    """,
+    "the project's own full_tensor": """
+        class Sparse:
+            def full_tensor(self): return 1
+        def f(x):
+            if rank == 0:
+                x.full_tensor()
+    """,
     "hundreds of branches": "if a == 0:\n    pass\n"
     + "".join(f"elif a == {n}:\n    dist.barrier()\n" for n in range(600))
     + "if rank == 0:\n    dist.all_reduce(x)  # CDL201",

@@ -75,6 +75,14 @@ def test_tensors_used_before_the_wait(cases):
                 g.div_(2)
             [w.wait() for w in works]
         # ---
+        def f(model):
+            works = []
+            for p in model.parameters():
+                works.append(dist.all_reduce(p.grad, async_op=True))  # !
+            for each in model.parameters():
+                each.grad /= 2
+            [w.wait() for w in works]
+        # ---
         def f(t):
             request = dist.isend(t, 1)  # !
             t[0] = 1
@@ -107,6 +115,22 @@ def test_correct_programs(cases):
             t = t + 1
             t.zero_()
             request.wait()
+        def in_two_parts(large, small):
+            works = []
+            for g in large:
+                works.append(dist.all_reduce(g, async_op=True))
+            for g in small:
+                g /= 2
+            [w.wait() for w in works]
+        def by_size(grads):
+            works = []
+            for g in grads:
+                if g.numel() > 9:
+                    works.append(dist.all_reduce(g, async_op=True))
+            for g in grads:
+                if g.numel() <= 9:
+                    g /= 2
+            [w.wait() for w in works]
         def h(grads):
             work = None
             for g in grads:

@@ -7,6 +7,7 @@ from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import passed
 from codedag_lint.analysis.distributed.operands import Operation
 from codedag_lint.analysis.distributed.statements import (
+    around,
     following,
     loops_around,
     method_call,
@@ -20,6 +21,7 @@ from codedag_lint.analysis.scopes import Scope
 _READERS = ("builtins.print", "builtins.float", "builtins.int", "builtins.sum", "builtins.max",
             "builtins.min", "torch.", "numpy.")  # fmt: skip
 _LIST_METHODS = frozenset({"append", "extend", "insert", "pop", "values", "items", "keys"})
+_HAS_GRADIENT = (".grad is not None", ".requires_grad")
 #: The text of each buffer, and whether the operation fills it or only sends it.
 Buffers = dict[str, bool]
 
@@ -58,7 +60,10 @@ def early_use(
 ) -> ast.expr | None:
     """The first use of a buffer after `call` that comes before any mention of the handle."""
     host, buffers = scope.host, dict(buffers)
+    loop = _loop_over_all(call, scope)
+    each_item = {k: v for k, v in buffers.items() if loop and _rests_on(k, path_of(loop.target))}
     for statement in following(call, scope) if buffers else ():
+        again = _as_named_in(statement, loop, each_item) if loop else {}
         for part in _parts(statement):
             nodes = [node for node in ast.walk(part) if isinstance(node, ast.expr)]
             if any(_may_wait(node, holders, host) for node in nodes):
@@ -70,7 +75,32 @@ def early_use(
             for node in nodes:
                 if isinstance(getattr(node, "ctx", None), ast.Store) and (path := path_of(node)):
                     buffers = {k: v for k, v in buffers.items() if not _rests_on(k, path)}
+            if again and part is getattr(statement, "target", None):
+                buffers |= again
     return None
+
+
+def _loop_over_all(call: ast.Call, scope: Scope) -> ast.For | None:
+    """The loop around a call, if it makes the call for each item, or each that has a gradient."""
+    for outer in around(call, scope):
+        if isinstance(outer, ast.If) and not ast.unparse(outer.test).endswith(_HAS_GRADIENT):
+            return None
+        if isinstance(outer, ast.For):
+            skips = any(isinstance(each, ast.Continue | ast.Break) for each in ast.walk(outer))
+            return outer if isinstance(outer.target, ast.Name) and not skips else None
+    return None
+
+
+def _as_named_in(later: ast.stmt, loop: ast.For, buffers: Buffers) -> Buffers:
+    """A loop's buffers, by their names in a later loop over the same items."""
+    if not isinstance(later, ast.For) or not isinstance(later.target, ast.Name):
+        return {}
+    if ast.unparse(later.iter) != ast.unparse(loop.iter):
+        return {}
+    old = path_of(loop.target)
+    return {
+        later.target.id + k.removeprefix(old): v for k, v in buffers.items() if k.startswith(old)
+    }
 
 
 def _rests_on(buffer: str, path: str) -> bool:

@@ -18,6 +18,7 @@ from codedag_lint.analysis.ranks.values import (
     GLOBAL_RANK,
     ITEM,
     LOCAL_RANK,
+    PROVENANCE,
     UNKNOWN,
     VARYING,
     WORLD_SIZE,
@@ -169,9 +170,16 @@ def _range(bounds: list[Value], fitted: bool) -> Value:
         uneven = members.lanes is None and not fitted and Mark.WORLD not in bounds[1].marks
         uneven = uneven and bounds[1].firm.lanes is None
     else:
-        uneven = len(bounds) == 1 and bounds[0].varies
+        uneven = (len(bounds) == 1 and bounds[0].varies) or any(map(_is_set_on_some, bounds[:2]))
     marks = members.marks | (Mark.RAGGED if uneven else Mark.NONE)
     return Value(members.lanes, marks, shape, fields=counter)
+
+
+def _is_set_on_some(bound: Value) -> bool:
+    """Some ranks have read a new value, as from a checkpoint, and the rest keep a constant."""
+    lanes = bound.lanes or ()
+    is_plain = not bound.marks & PROVENANCE and len(set(lanes)) == 2
+    return is_plain and UNSURE in lanes and bound.by_rank
 
 
 def _data(name: str, given: Given) -> Value:

@@ -9,11 +9,19 @@ from codedag_lint.analysis import names, trees
 from codedag_lint.analysis.arguments import is_method
 from codedag_lint.analysis.calls import static_callees
 from codedag_lint.analysis.distributed.sites import autograd_forward
-from codedag_lint.analysis.ranks import builtins, context, implicit, operators, worlds
-from codedag_lint.analysis.ranks.collectives import distributed_call, synchronise
+from codedag_lint.analysis.ranks import (
+    builtins,
+    context,
+    habits,
+    implicit,
+    operators,
+    syntax,
+    worlds,
+)
+from codedag_lint.analysis.ranks.collectives import distributed_call
 from codedag_lint.analysis.ranks.events import Event, Kind
-from codedag_lint.analysis.ranks.habits import may_be_seeded_alike, takes_remainder
 from codedag_lint.analysis.ranks.invoking import Invoking
+from codedag_lint.analysis.ranks.overwriting import synchronise, unsettle
 from codedag_lint.analysis.ranks.placement import check_call
 from codedag_lint.analysis.ranks.relevance import reaches_ranks
 from codedag_lint.analysis.ranks.things import Function, Given, Library, Object, Record
@@ -45,7 +53,10 @@ class Calls(Invoking):
 
     @property
     def fitted(self) -> bool:
-        return takes_remainder(self.scope.host)
+        host = self.scope.host
+        methods = host.parent.children.values() if host.parent and host.parent.is_class else ()
+        makers = (each for each in methods if each.name == "__init__")
+        return any(map(habits.takes_remainder, (host, *makers)))
 
     def call(self, node: ast.Call) -> Value:
         function, receiver = node.func, None
@@ -123,6 +134,9 @@ class Calls(Invoking):
             return distributed_call(self, node, api, given)
         if name == "builtins.setattr" and node.args:
             synchronise(self, node.args[0])  # Any attribute may have changed.
+        for argument in node.args[1:] if name == "builtins.map" else ():
+            if _COMMUNICATES.search(trees.last_name(node.args[0])):
+                synchronise(self, argument)
         if name in _EXITS:
             # A failure ends the whole job, as an exception does.
             if not given.positional or given.positional[0].constant in (0, None):
@@ -138,7 +152,10 @@ class Calls(Invoking):
             name
         ):
             self._unknown(node, given, is_model=False)
-        seeded = "rand" not in name or may_be_seeded_alike(self.scope)
+        if name == "torch.utils.data.DataLoader" and given.positional:
+            dataset = self.iterated(given.positional[0])
+            given = replace(given, positional=(dataset, *given.positional[1:]))
+        seeded = "rand" not in name or habits.may_be_seeded_alike(self.scope)
         return builtins.library_result(name, given, seeded=seeded, fitted=self.fitted)
 
     def _with_function(self, node: ast.Call, name: str, given: Given) -> Value:
@@ -173,6 +190,14 @@ class Calls(Invoking):
         name, thing = method.attr, owner.thing
         check_call(self, node, f".{name}", given)
         if self._start(node):
+            return UNKNOWN
+        if name == "update" and (rewritten := syntax.owner_of_attributes(method.value)):
+            unsettle(self, rewritten)
+        elif name == "update" and given.positional and not given.positional[0].is_apart:
+            unsettle(self, method.value)
+            owner = self.held(method.value)
+        if name in _GROWING and owner.ragged and habits.evens_out(method.value, self.scope):
+            self.update(method.value, owner.evened)
             return UNKNOWN
         if isinstance(thing, Object) and name in _SAME_MODEL:
             if name in ("train", "eval"):
@@ -209,6 +234,7 @@ class Calls(Invoking):
                 return self.invoke(Function(callees[0], receiver), given, node)
             if any(map(reaches_ranks, callees)):
                 self.emit(Event(Kind.OPAQUE, name, (self.site(node),)))
+                unsettle(self, method.value)
             return self._unknown(
                 node, given, is_model=isinstance(thing, Object) or name == "forward"
             )
@@ -238,7 +264,12 @@ class Calls(Invoking):
             self.emit(Event(Kind.OPAQUE, name, (self.site(node),)))
             for argument in node.args:
                 synchronise(self, argument)
+            if isinstance(node.func, ast.Attribute):
+                unsettle(self, node.func.value)
             return UNKNOWN
+        for argument, value in zip(node.args, given.positional, strict=False):
+            if isinstance(value.thing, Object) and value.thing.cls and self.active == worlds.ALL:
+                unsettle(self, argument)  # as a callback may do to the trainer
         result = operators.elementwise(*(each for each in given.everything if each.lanes is None))
         marks = result.marks & Mark.VARIES if is_model else Mark.NONE
         return Value(marks=marks | given.sized, graph=result.graph)

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 
 from codedag_lint.analysis.arguments import by_name
 from codedag_lint.analysis.distributed.signatures import SIGNATURES
-from codedag_lint.analysis.flow import definitions
 from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.events import Event, Kind, Problem
 from codedag_lint.analysis.ranks.expressions import Expressions
 from codedag_lint.analysis.ranks.habits import keeps_results
 from codedag_lint.analysis.ranks.operators import item
+from codedag_lint.analysis.ranks.overwriting import synchronise
 from codedag_lint.analysis.ranks.state import TURN
 from codedag_lint.analysis.ranks.things import Given
 from codedag_lint.analysis.ranks.values import (
     GLOBAL_RANK,
-    ITEM,
     LOCAL_RANK,
     OWN_INDEX,
     UNKNOWN,
@@ -28,13 +27,12 @@ from codedag_lint.analysis.ranks.values import (
     sequence,
 )
 from codedag_lint.analysis.ranks.worlds import ALL, COUNT, UNSURE, Lanes
-from codedag_lint.analysis.scopes import How, Scope
+from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.distributed import ROOT, Api
 
 #: The beginnings of the names of the collectives whose output is the same on every rank.
 _AGREEING = ("all_reduce", "broadcast", "all_gather", "_all_gather")
 _ALWAYS_TRUE = ("is_available", "is_initialized")
-_VIEWS = ("view", "detach", "reshape", "flatten", "squeeze", "unsqueeze", "values", "items")
 _DEFAULTS = {"op": "SUM", "dst": 0, "src": 0}
 
 
@@ -234,28 +232,3 @@ def _check_shape(state: Expressions, event: Event, call: _Call) -> None:
             f"{event.label} needs one shape on all ranks, but this one's length differs by rank"
         )
         state.problems.append(Problem("shape-mismatch", event.trail[0], message))
-
-
-def synchronise(state: Expressions, node: ast.expr, depth: int = 0) -> None:
-    """A collective has written into this, and so into whatever shares its memory."""
-    match node:
-        case ast.List(elements) | ast.Tuple(elements):
-            for each in elements:
-                synchronise(state, each, depth)
-        case ast.Call(ast.Attribute(owner, method)) if method in _VIEWS:
-            synchronise(state, owner, depth)
-        case ast.Attribute(owner, "data"):
-            synchronise(state, owner, depth)
-        case ast.Name() | ast.Attribute() | ast.Subscript():
-            old = state.held(node)
-            new = old.synchronised()
-            if new.field(ITEM) is None and not new.fields:
-                new = new._replace(shape=None if old.ragged else old.shape)
-            state.update(node, new)
-    if isinstance(node, ast.Name) and depth < 3:
-        for binding in definitions(node, state.scope):
-            shared = isinstance(binding.value, ast.expr) and binding.scope is state.scope
-            if shared and binding.how in (How.LOOP, How.ASSIGNMENT):
-                assert isinstance(binding.value, ast.expr)
-                if not isinstance(binding.value, ast.List) or binding.how is How.LOOP:
-                    synchronise(state, binding.value, depth + 1)

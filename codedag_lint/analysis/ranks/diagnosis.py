@@ -218,3 +218,12 @@ def of_loop(over: Site, items: Value, events: list[Event], *, joined: bool) -> I
         label = moving[0].label
         message = f"Each process orders a set its own way, so {label} mixes up different items"
         yield Problem("collective-order-mismatch", over, message, path(moving[0]))
+
+
+def of_skipped_batch(jump: Site, tried: list[Event]) -> Iterator[Problem]:
+    """`tried` are the events of a block that one rank can leave for want of memory."""
+    for event in [e for e in tried if "backward" in e.operation and e.mask == e.members == ALL][:1]:
+        message = (
+            f"A rank that runs out of memory leaves here, while the others wait in {event.label}"
+        )
+        yield Problem("data-dependent-skip", jump, message, path(event))

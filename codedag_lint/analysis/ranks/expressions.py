@@ -4,7 +4,7 @@ import ast
 from abc import abstractmethod
 
 from codedag_lint.analysis import names, trees
-from codedag_lint.analysis.ranks import builtins, operators, worlds
+from codedag_lint.analysis.ranks import builtins, habits, operators, worlds
 from codedag_lint.analysis.ranks.events import Event, Kind
 from codedag_lint.analysis.ranks.placement import check_device
 from codedag_lint.analysis.ranks.state import State, Variables, met_value
@@ -73,6 +73,7 @@ class Expressions(State):
                 return self.outside(node) or self.member(self.value(owner), node)
             case ast.BinOp(left, op, right):
                 result = operators.binary(op, self.value(left), self.value(right))
+                result = self.padded(left, op, result)
                 of_keys = getattr(getattr(left, "func", None), "attr", "") == "keys"
                 return result.marked(Mark.UNORDERED) if of_keys else result
             case ast.Compare():
@@ -98,6 +99,10 @@ class Expressions(State):
                 return self.outside(node) or UNKNOWN
         return self._display(node)
 
+    def padded(self, left: ast.expr, op: ast.operator, result: Value) -> Value:
+        is_longer = result.ragged and isinstance(op, ast.Add)
+        return result.evened if is_longer and habits.evens_out(left, self.scope) else result
+
     def _display(self, node: ast.expr) -> Value:
         if isinstance(node, trees.Comprehension):
             return self._comprehension(node)
@@ -113,8 +118,8 @@ class Expressions(State):
                 return parts[0]
             case ast.JoinedStr([ast.Constant("cuda:"), _]):
                 check_device(self, node, parts[1])
-            case ast.Yield():
-                self.yielded += parts
+            case ast.Yield() | ast.YieldFrom():
+                self.yielded += parts if isinstance(node, ast.Yield) else [UNKNOWN]
                 self.emit(Event(Kind.YIELD, "yield", (self.site(node),)))
         return UNKNOWN
 
@@ -184,13 +189,31 @@ class Expressions(State):
                     marks |= Mark.RAGGED if Mark.VARIES in ways.marks else Mark.NONE
                     self.enter(ways, True)
             result = self.value(node.value if isinstance(node, ast.DictComp) else node.elt)
+            each_one = self._for_each_variable(node, source)
         marks |= Mark.RAGGED if self.is_uneven_deal(source) else Mark.NONE
-        self.scope, self.variables, self.dealt = outer, saved, dealt
+        own, self.scope, self.dealt = self.scope.bindings, outer, dealt
+        self.variables = saved | {n: v for n, v in self.variables.items() if n not in own}
         self.repeated(first.iter, first.iter, source, start)
         if isinstance(node, ast.SetComp) and Mark.COUNTER not in result.marks:
             marks |= Mark.UNORDERED
         marks |= result.marks & Mark.VARIES
-        return Value(None, marks, shape, fields=((ITEM, result.pruned(2)),))
+        return each_one or Value(None, marks, shape, fields=((ITEM, result.pruned(2)),))
+
+    def _for_each_variable(self, node: trees.Comprehension, source: Value) -> Value | None:
+        """The items of `int(os.environ[key]) for key in ("RANK", "WORLD_SIZE")`, kept apart."""
+        keys, first = source.constant, node.generators[0]
+        if not isinstance(keys, tuple) or not any(builtins.variable(e).lanes for e in keys):
+            return None
+        if len(node.generators) > 1 or first.ifs or isinstance(node, ast.SetComp):
+            return None
+        items, fields = [], []
+        for key in keys:
+            self.assign(first.target, constant(key))
+            if isinstance(node, ast.DictComp):
+                fields.append((self.held(node.key).constant, self.held(node.value).soft))
+            else:
+                items.append(self.held(node.elt))
+        return sequence(items) if items else Value(fields=tuple(fields))
 
     def is_uneven_deal(self, items: Value) -> bool:
         count = Value(items.lengths).constant
@@ -215,6 +238,8 @@ class Expressions(State):
                     self.assign(element, part)
             case ast.Starred(inner):
                 self.assign(inner, UNKNOWN)
+            case ast.Attribute(owner, "data") if self.held(owner).varies and not value.varies:
+                self.update(owner, self.held(owner).synchronised())
             case ast.Attribute(owner, name):
                 if self.guards and not self.guards[0].on_data:
                     # The other ranks keep a value that this run may never have read.
@@ -254,5 +279,5 @@ class Expressions(State):
                 self.update(owner, self.held(owner).with_field(key, value))
             case ast.Subscript(owner) if not value.marks & DATA:
                 container = self.held(owner)
-                if container.marks & DATA or operators.item(container).marks & DATA:
+                if container.marks & DATA or any(v.marks & DATA for _, v in container.fields):
                     self.update(owner, container.synchronised())

@@ -4,6 +4,7 @@ import ast
 
 from codedag_lint.analysis import trees
 from codedag_lint.analysis.arguments import is_decorated
+from codedag_lint.analysis.distributed.statements import path_of
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 
@@ -13,6 +14,20 @@ def takes_remainder(scope: Scope) -> bool:
     """`len(data) % n`: the function checks, pads or trims what it shares out."""
     remainders = [node.left for node in scope.nodes(ast.BinOp) if isinstance(node.op, ast.Mod)]
     return any(isinstance(e, ast.Call) and trees.last_name(e.func) == "len" for e in remainders)
+
+
+def evens_out(container: ast.expr, scope: Scope) -> bool:
+    """Whether a list is changed here by as much as its length calls for."""
+    path = path_of(container) if container in scope.parents else ""
+    for call in scope.nodes(ast.Call) if path else ():
+        if trees.last_name(call.func) == "len" and call.args and path_of(call.args[0]) == path:
+            parent = scope.parents[call]
+            if isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Sub | ast.FloorDiv):
+                return True
+            is_test = isinstance(parent, ast.Compare)
+            if is_test and scope.parents[parent] in scope.ancestors(container):
+                return True
+    return False
 
 
 def keeps_results(scope: Scope) -> bool:

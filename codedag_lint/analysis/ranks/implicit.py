@@ -8,9 +8,10 @@ from codedag_lint.analysis.guards import guards
 from codedag_lint.analysis.memo import remembered
 from codedag_lint.analysis.ranks import worlds
 from codedag_lint.analysis.ranks.builtins import is_layer_with_buffers
-from codedag_lint.analysis.ranks.collectives import members_of, synchronise
+from codedag_lint.analysis.ranks.collectives import members_of
 from codedag_lint.analysis.ranks.events import A_MESH, Event, Kind, Site
 from codedag_lint.analysis.ranks.expressions import Expressions
+from codedag_lint.analysis.ranks.overwriting import synchronise
 from codedag_lint.analysis.ranks.things import Function, Given, Library, Manager, Object
 from codedag_lint.analysis.ranks.values import (
     GLOBAL_RANK,
@@ -63,11 +64,21 @@ def library_member(owner: Value, name: str) -> Value | None:
         return None
     if name in thing.off:
         row = row._replace(role="", backward=row.backward and "group" not in thing.off)
+    switch = owner.field("require_backward_grad_sync")
+    if switch and switch.lanes and not any(switch.lanes) and Mark.EITHER not in switch.marks:
+        row = row._replace(backward=False)
     # Whether it is a property or a method, the value that stands for it serves as both.
     member = Library(f"{thing.type_name}.{name}", row, owner._replace(fields=()))
     if row.role in NUMBERS:
         return NUMBERS[row.role]._replace(thing=member)
     return Value(thing=member)
+
+
+def dtensor_member(name: str, scope: Scope) -> Value | None:
+    """A method that only a `DTensor` has, of a value of which nothing else is known."""
+    if name != "full_tensor" or f"def {name}" in scope.module.source.text:
+        return None
+    return library_member(Value(thing=Object(None, "DTensor", frozenset({_MESH}))), name)
 
 
 def as_object(value: Value) -> Value:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from codedag_lint.analysis import names, trees
-from codedag_lint.analysis.arguments import is_decorated, passed, positional_names
+from codedag_lint.analysis.arguments import by_name, is_decorated, positional_names
 from codedag_lint.analysis.distributed.uses import full_name
 from codedag_lint.analysis.members import declared_fields
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.ranks import implicit, operators, worlds
-from codedag_lint.analysis.ranks.collectives import synchronise
 from codedag_lint.analysis.ranks.events import Event, Guard, Kind, Problem
 from codedag_lint.analysis.ranks.lookup import Lookup
+from codedag_lint.analysis.ranks.overwriting import synchronise, unsettle_container
 from codedag_lint.analysis.ranks.relevance import names_ranks, reaches_ranks
 from codedag_lint.analysis.ranks.things import Function, Given, Library, Manager, Object
 from codedag_lint.analysis.ranks.values import (
@@ -79,8 +79,20 @@ class Invoking(Lookup):
             return Value(thing=Manager(summary.events))
         if isinstance(node, ast.Call) and in_place:
             self._write_back(node, function, summary)
+            if summary.events and function.receiver and isinstance(node.func, ast.Attribute):
+                unsettle_container(self, node.func.value)
         graph = summary.result.graph or operators.elementwise(*given.everything).graph
         return summary.result._replace(graph=graph)
+
+    def iterated(self, value: Value) -> Value:
+        """An object whose own `__iter__` gives the ranks different numbers of items is ragged."""
+        cls = value.thing.cls if isinstance(value.thing, Object) else None
+        for method in names.member(cls, "__iter__", self.scope.module)[-1:] if cls else ():
+            if isinstance(method, Scope) and method.is_function:
+                found = self.summarise(Function(method, value, bare=True), Given(), frozenset())
+                if found and found.result.ragged:
+                    return found.result
+        return value
 
     def _decorated(self, function: Function, given: Given, node: ast.expr) -> Value:
         scope = function.scope
@@ -143,7 +155,7 @@ class Invoking(Lookup):
         scope = function.scope
         if not summary.changed or function.preset:
             return
-        arguments = passed(node, scope)
+        arguments = by_name(node, positional_names(scope)[bool(function.receiver) :])
         assert isinstance(scope.node, trees.Function)
         if (variadic := scope.node.args.vararg) and variadic.arg in dict(summary.changed):
             for extra in node.args:

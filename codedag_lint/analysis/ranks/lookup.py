@@ -57,6 +57,9 @@ class Lookup(Expressions):
             symbols = tuple(s for s in symbols if not isinstance(s, Binding) or s in reaching)
         if symbols and all(isinstance(each, names.External) for each in symbols):
             symbols = symbols[:1]  # an import that falls back on an older spelling
+        match node, symbols:
+            case ast.Attribute(cls), [Scope() as method] if is_decorated(method, "classmethod"):
+                return self._method(method, None, self.value(cls))
         return joined(map(self._symbol, symbols[:12])) if symbols else None
 
     def _symbol(self, symbol: names.Symbol) -> Value:
@@ -110,6 +113,8 @@ class Lookup(Expressions):
             return joined(self._method(each, None, owner) for each in found).soft
         if of_library := implicit.library_member(owner, name):
             return of_library
+        if thing is None and (of_dtensor := implicit.dtensor_member(name, self.scope)):
+            return of_dtensor
         if name == "shape" and owner.ragged:
             return Value(
                 marks=Mark.VARIES, fields=((0, length(owner)), (1, UNKNOWN), (-1, UNKNOWN))

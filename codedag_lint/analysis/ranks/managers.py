@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from codedag_lint.analysis import names
-from codedag_lint.analysis.ranks import implicit, worlds
+from codedag_lint.analysis.ranks import implicit, syntax, worlds
 from codedag_lint.analysis.ranks.calls import Calls
 from codedag_lint.analysis.ranks.events import Event, Guard, Kind
 from codedag_lint.analysis.ranks.matching import settle
@@ -38,6 +38,9 @@ class Managers(Calls):
             self.within |= {thing.role}
             if thing.role.endswith("first"):
                 before, after = self._taking_turns(item.context_expr, thing.role)
+        for pushed in syntax.entered_on(item.optional_vars, node, self.scope):
+            if isinstance(manager := self.held(pushed).thing, Manager):
+                self.within |= {manager.role}
         for event in before:
             self.emit(event, site)
         if isinstance(thing, Object):

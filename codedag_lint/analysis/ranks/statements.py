@@ -8,7 +8,7 @@ from codedag_lint.analysis.ranks import diagnosis, operators, syntax, worlds
 from codedag_lint.analysis.ranks.events import Guard, Kind
 from codedag_lint.analysis.ranks.managers import Managers
 from codedag_lint.analysis.ranks.state import Variables, Ways, met, met_value
-from codedag_lint.analysis.ranks.values import DATA, UNKNOWN, VARYING, Mark, Value, computed
+from codedag_lint.analysis.ranks.values import UNKNOWN, VARYING, Mark, Value, computed
 from codedag_lint.analysis.scopes import Scope
 
 _MAX_REPEATED_DEPTH = 3
@@ -47,8 +47,11 @@ class Statements(Managers):
             case ast.AugAssign(target, op, value):
                 old = self.held(target)
                 new = operators.binary(op, old, self.value(value))
+                new = self.padded(target, op, new)
                 in_place = old.shape is not None and worlds.splits(self.active)
                 self.assign(target, new.marked(Mark.VARIES) if in_place else new)
+            case ast.Delete([ast.Subscript(owner, ast.Slice())]):
+                self.update(owner, self.held(owner).evened)
             case ast.If() | ast.Match():
                 self._choice(node)
             case ast.For() | ast.AsyncFor() | ast.While():
@@ -142,7 +145,7 @@ class Statements(Managers):
         )
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
-        items = UNKNOWN if isinstance(node, ast.While) else self.value(node.iter)
+        items = UNKNOWN if isinstance(node, ast.While) else self.iterated(self.value(node.iter))
         for name in syntax.assigned_in(self.scope).get(node, ()):
             if name in self.variables:
                 self.variables[name] = self.variables[name].soft
@@ -153,9 +156,7 @@ class Statements(Managers):
         ways = self._turn(node, items)
         # A second turn shows what the first leaves to the next: ranks gone, and values apart.
         self.exits[exits:] = [e for e in self.exits[exits:] if not _is(e, ast.Continue)]
-        apart = any(
-            _is_apart(v) and not _is_apart(before.get(n, v)) for n, v in self.variables.items()
-        )
+        apart = any(v.is_apart and not before.get(n, v).is_apart for n, v in self.variables.items())
         if (self.exits[exits:] or apart) and self._loop_depth <= _MAX_REPEATED_DEPTH:
             del self.events[events:], self.problems[problems:]
             ways = self._turn(node, items)
@@ -196,7 +197,8 @@ class Statements(Managers):
 
     def repeated(self, loop: ast.expr | ast.stmt, over: ast.expr, items: Value, start: int) -> None:
         events = self.events[start:]
-        self.yields_unevenly |= items.ragged and any(each.kind is Kind.YIELD for each in events)
+        if items.ragged and any(each.kind is Kind.YIELD for each in events):
+            self.yields_unevenly |= syntax.ends_with_its_items(loop, self.scope)
         if self.active != worlds.ALL:
             return
         found = list(
@@ -215,8 +217,11 @@ class Statements(Managers):
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         entered, before, exits = self.active, dict(self.variables), len(self.exits)
+        start = len(self.events)
         self.block([*node.body, *node.orelse])
+        tried = self.events[start:]
         for handler in node.handlers:
+            start = len(self.events)
             variables, active = self.variables, self.active
             ways = Ways(entered, entered, self.site(node.body[0]), Mark.NONE)
             with self.restoring():
@@ -226,6 +231,9 @@ class Statements(Managers):
                     self.enter(self.ways(handler.type, VARYING), True)
                 self.block(handler.body)
                 handled = self.active
+            is_silent = tried and len(self.events) == start and "join" not in self.within
+            if is_silent and (jump := syntax.skip_for_memory(handler, self.scope)):
+                self.problems += diagnosis.of_skipped_batch(self.site(jump), tried)
             self.variables = met(variables, active, self.variables, handled, ways)
             self.active = active | handled
         if node.finalbody:
@@ -237,7 +245,3 @@ class Statements(Managers):
 
 def _is(guard: Guard, *kinds: type) -> bool:
     return guard.exit is not None and isinstance(guard.exit.node, kinds)
-
-
-def _is_apart(value: Value) -> bool:
-    return value.by_rank or bool(value.marks & DATA) or any(_is_apart(v) for _, v in value.fields)

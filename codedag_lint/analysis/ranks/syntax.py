@@ -4,6 +4,7 @@ import ast
 from itertools import takewhile
 
 from codedag_lint.analysis import trees
+from codedag_lint.analysis.distributed.statements import path_of, words_in
 from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.scopes import Scope
 
@@ -27,6 +28,44 @@ def can_break(loop: ast.For, scope: Scope) -> bool:
         for node in scope.nodes(ast.Break)
         if trees.start(loop) < trees.start(node) < trees.end(loop)
     )
+
+
+def ends_with_its_items(loop: ast.expr | ast.stmt, generator: Scope) -> bool:
+    """Whether a generator neither starts a loop again, nor counts its items to stop or to pad."""
+    if not isinstance(loop, ast.For):
+        return True
+    yields = (*generator.nodes(ast.Yield), *generator.nodes(ast.YieldFrom))
+    for each in yields:
+        around = list(generator.ancestors(each))
+        tests = (outer.test for outer in around if isinstance(outer, ast.If))
+        if loop not in around or any(_has(e, ast.Lt, ast.LtE, ast.Gt, ast.GtE) for e in tests):
+            return False
+    for outer in generator.ancestors(loop):
+        over = getattr(getattr(outer, "iter", None), "func", None)
+        if isinstance(outer, ast.While) or (over and trees.last_name(over) in ("count", "cycle")):
+            return False
+    return not len(generator.nodes(ast.Break)) and not len(generator.nodes(ast.Return))
+
+
+def skip_for_memory(handler: ast.ExceptHandler, scope: Scope) -> ast.Continue | None:
+    """Where a handler of running out of memory always goes on to a `for` loop's next batch."""
+    if not any(word in words_in(handler) for word in ("outofmemoryerror", "out of memory")):
+        return None
+    for choice in (each for each in ast.walk(handler) if isinstance(each, ast.If)):
+        is_plain = isinstance(choice.test, ast.Compare) and "memory" in words_in(choice.test)
+        if not is_plain and _has(choice, ast.Raise, ast.Continue):
+            return None
+    for jump in (each for each in scope.nodes(ast.Continue) if handler in scope.ancestors(each)):
+        loop = _loop_of(jump, scope)
+        if isinstance(loop, ast.For) and loop in scope.ancestors(handler):
+            # A search for a size that fits stops at its first success.
+            ends = _has(scope.parents[handler], ast.Break, ast.Return)
+            return None if ends or isinstance(loop.body[-1], ast.Break | ast.Return) else jump
+    return None
+
+
+def _has(node: ast.AST, *kinds: type) -> bool:
+    return any(isinstance(each, kinds) for each in ast.walk(node))
 
 
 def is_retry(jump: ast.Continue, scope: Scope) -> bool:
@@ -62,6 +101,23 @@ def is_one_choice(loop: ast.For | ast.AsyncFor | ast.While) -> bool:
     if not isinstance(first, ast.If) or first.orelse or "%" not in ast.unparse(first.test):
         return False
     return len(loop.body) == 1 or isinstance(first.body[0], ast.Continue)
+
+
+def owner_of_attributes(node: ast.expr) -> ast.expr | None:
+    """The `x` of `x.__dict__` or `vars(x)`."""
+    match node:
+        case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
+            return owner
+    return None
+
+
+def entered_on(stack: ast.expr | None, block: ast.stmt, scope: Scope) -> list[ast.expr]:
+    """The managers that a block gives to its `ExitStack`."""
+    if stack is None or "enter_context" not in scope.module.source.text:
+        return []
+    wanted = f"{path_of(stack)}.enter_context"
+    calls = (node for node in ast.walk(block) if isinstance(node, ast.Call) and node.args)
+    return [e.args[0] for e in calls if path_of(e.func) == wanted and e in scope.parents]
 
 
 def bound_names(node: ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef) -> list[str]:

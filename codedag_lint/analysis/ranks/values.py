@@ -87,6 +87,16 @@ class Value(NamedTuple):
         return Mark.RAGGED in self.marks or worlds.shapes_differ(self.shape)
 
     @property
+    def is_apart(self) -> bool:
+        """Whether it, or anything in it, differs between ranks."""
+        return self.by_rank or bool(self.marks & DATA) or any(v.is_apart for _, v in self.fields)
+
+    @property
+    def evened(self) -> Value:
+        """After it has been padded or cut to a length that is not known."""
+        return self._replace(lanes=None, marks=self.marks & ~Mark.RAGGED, shape=None)
+
+    @property
     def is_true_by_data(self) -> bool:
         """A container is true by its length, whatever its items."""
         return self.ragged or (self.varies and self.field(ITEM) is None)
