@@ -65,9 +65,21 @@ def is_method(function: Scope) -> bool:
 def passed(call: ast.Call, function: Scope) -> dict[str, ast.expr]:
     """What a call of a project function gives to each parameter, a method's first one aside."""
     names = positional_names(function)
-    unbound = (
-        isinstance(call.func, ast.Attribute)
-        and call.args
-        and names[:1] == [trees.last_name(call.args[0])] == ["self"]
-    )
-    return by_name(call, names[1:] if is_method(function) and not unbound else names)
+    is_bound = is_method(function) and not _is_through_class(call, function)
+    return by_name(call, names[is_bound:])
+
+
+def _is_through_class(call: ast.Call, method: Scope) -> bool:
+    """`Base.step(self, x)`, and not `callback.step(self, x)`, which gives `self` to another."""
+    if not (isinstance(call.func, ast.Attribute) and call.args and method.parent):
+        return False
+    if positional_names(method)[:1] != ["self"]:
+        return False
+    owner = call.func.value
+    if isinstance(owner, ast.Call):
+        return trees.last_name(owner.func) == "type"
+    name = trees.last_name(owner)
+    is_capitalised = name.lstrip("_")[:1].isupper() and not name.isupper()
+    if trees.last_name(call.args[0]) == "self":
+        return is_capitalised or name in ("__class__", method.parent.name)
+    return is_capitalised and name == method.parent.name

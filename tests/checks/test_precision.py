@@ -34,6 +34,17 @@ AMPLIFIED = {
     "merged dicts": "def f(m): return {**{'k': soft(m)}}['k'] > 0",
     "got from a dict": "def f(m): return {'k': soft(m)}.get('k') > 0",
     "popped": "def f(m): return [soft(m)].pop() > 0",
+    "given to a method, after self": """
+        class Cut:
+            def cut(self, owner, x): return x > 0.5
+        class User:
+            def f(self, m): return Cut().cut(self, soft(m))
+    """,
+    "given to a method, through its class": """
+        class Cut:
+            def cut(self, x, other): return x > 0.5
+        def f(one, m): return Cut.cut(one, soft(m), 1)
+    """,
     "rounding": "def f(m): return np.round(soft(m))",
     "comparison": "def f(m): return soft(m)[1:] > 0.5",
     "argmax": "def f(m): return np.stack([soft(m), m]).argmax(0)",
