@@ -177,7 +177,7 @@ class Command:
             summary.fixed = list(map(shown, runtime_files.apply(decision, self._workspace)))
         if summary.fixed:
             summary.notes.append("The plan and the trace are of the source before the patch.")
-        summary.next = next_commands(decision, out, is_fixed=bool(summary.fixed))
+        summary.next = next_commands(decision, out, self._args.ranks, is_fixed=bool(summary.fixed))
         changes = runtime_files.source_diff(decision).decode(errors="replace")
         out.write("report", runtime_page.render(summary, picture, changes))
         summary.files = out.written

@@ -10,15 +10,15 @@ from codedag_lint.planning.planner import Decision, would_place_all_move
 _PROGRAM = "codedag-lint"
 
 
-def _torchrun(decision: Decision) -> list[str]:
-    """Empty unless the trace is of a rank."""
-    if decision.trace.rank is None:
+def _torchrun(decision: Decision, ranks: int | None) -> list[str]:
+    """Empty unless the trace is of a rank, real or under `--ranks`."""
+    if decision.trace.rank is None and ranks is None:
         return []
     return ["torchrun", "--nproc-per-node", os.environ.get("LOCAL_WORLD_SIZE", "gpu")]
 
 
-def _under_plan(decision: Decision, out: OutFolder, mode: str) -> list[str]:
-    words, launcher = decision.trace.command, _torchrun(decision)
+def _under_plan(decision: Decision, out: OutFolder, launcher: list[str], mode: str) -> list[str]:
+    words = decision.trace.command
     named = 2 if words[:1] == ["-m"] else 1
     arguments = ["--", *words[named:]] if words[named:] else []
     start = [*launcher, "--no-python"] if launcher else []
@@ -31,16 +31,18 @@ def _apply(decision: Decision, out: OutFolder) -> list[str]:
     return ["patch", "-p1", "-d", str(decision.root), "-i", os.path.abspath(out.name("patch"))]
 
 
-def next_commands(decision: Decision, out: OutFolder, *, is_fixed: bool) -> dict[str, str]:
+def next_commands(
+    decision: Decision, out: OutFolder, ranks: int | None, *, is_fixed: bool
+) -> dict[str, str]:
     """By what each is for."""
     commands: dict[str, list[str]] = {}
+    launcher = _torchrun(decision, ranks)
     if is_fixed:
-        launcher = _torchrun(decision) or ["python"]
-        commands["run the patched script"] = [*launcher, *decision.trace.command]
+        commands["run the patched script"] = [*(launcher or ["python"]), *decision.trace.command]
     else:
         if decision.calls.moves or decision.plan.transforms:
-            commands["check the plan"] = _under_plan(decision, out, "--verify")
-            commands["run under the plan"] = _under_plan(decision, out, "--run")
+            commands["check the plan"] = _under_plan(decision, out, launcher, "--verify")
+            commands["run under the plan"] = _under_plan(decision, out, launcher, "--run")
         if decision.rewrites:
             commands["apply the patch"] = _apply(decision, out)
     if not commands and would_place_all_move(decision):

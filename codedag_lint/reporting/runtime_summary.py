@@ -282,9 +282,10 @@ class Summary:
         work += f", other work in your functions {duration(python)}" if python else ""
         work += f", and first calls {duration(first)} more." if first else "."
         lines = lines or ["No DataLoader ran, so no time was spent waiting for data from one."]
-        rest = (
-            f"Imports, set-up, other Python code and tracing took {duration(self.other_seconds)}."
-        )
+        # Only a DataLoader's waits are timed, and not those for a pool.
+        waiting = "waiting for workers, " if where and not self.loaders else ""
+        other = duration(self.other_seconds)
+        rest = f"Imports, set-up, {waiting}other Python code and tracing took {other}."
         return [*lines, work, *[rest] * (self.other_seconds > self.seconds * _NOTICEABLE)]
 
     def as_json(self) -> str:

@@ -55,6 +55,12 @@ def test_quoting_for_windows(monkeypatch):
     assert shell_command(words) == r'out\plan.json "my data\\" "a&b" "" "say ""hi"""'
 
 
+def test_a_script_that_was_traced_as_a_rank_is_run_through_torchrun(tree, cli):
+    tree({"a.py": "import numpy as np\nnp.clip(np.ones((64, 64), np.float32), 0, 1)"})
+    out = cli("--runtime", "a.py", "--ranks", "2", "--place-all").out
+    assert "plan: torchrun --nproc-per-node gpu --no-python codedag-lint --run a.py" in out
+
+
 @pytest.mark.parametrize("mode", ["--simulate", "--runtime"])
 def test_ranks_without_fork(tree, cli, monkeypatch, mode):
     tree({"a.py": ""})
