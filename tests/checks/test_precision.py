@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from codedag_lint.analysis.arrays import precision
 from codedag_lint.analysis.arrays.programs import program_files
 from codedag_lint.analysis.arrays.survey import survey
 from codedag_lint.analysis.arrays.verdicts import verdict
@@ -236,3 +237,10 @@ def test_a_log_mel_pipeline_that_saves_its_features_may_use_close_kernels(lint, 
 def test_a_fix_that_can_run_no_kernel_says_so(lint, call, parity):
     [finding] = lint(f"import cv2, librosa, numpy as np\ndef f(x, then): then({call})")
     assert parity in finding["message"]
+
+
+def test_the_calls_of_a_chain_share_one_walk(lint, monkeypatch):
+    asked, dependents = [], precision.dependents
+    monkeypatch.setattr(precision, "dependents", lambda e: asked.append(e) or dependents(e))
+    assert lint("import cv2\ndef f(x):\n" + "    x = cv2.blur(x, (3, 3))\n" * 40 + "    return x")
+    assert len(asked) == len(set(asked)) > 40

@@ -83,6 +83,15 @@ def test_a_change_in_an_imported_file_is_seen(tree, warm, reported, helper):
     assert reported("a.py") == ["a.py:5:CDL101"]
 
 
+def test_a_rounding_is_seen_at_the_end_of_a_walk_that_two_files_share(tree, warm, cli):
+    user = "import cv2, numpy, middle\ndef f(x): middle.on(cv2.blur(numpy.float32(x), (3, 3)))"
+    middle = "import last\ndef on(x): last.end(x)"
+    tree({"a.py": user, "b.py": user, "middle.py": middle, "last.py": "def end(x): x * 2"})
+    before = warm("a.py", "b.py")
+    tree({"last.py": "def end(x): x > 2"})
+    assert before != cli("a.py", "b.py") == cli("a.py", "b.py", "--no-cache")
+
+
 def test_a_new_caller_is_seen(tree, warm, reported, forking):
     dataset, _, loader = forking.partition("loader = ")
     tree({"data.py": dataset})

@@ -1,7 +1,7 @@
 """Whether a float result visibly reaches a step that can turn a tiny error into a whole one."""
 
 import ast
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from codedag_lint.analysis.calls import (
     possible_callees,
 )
 from codedag_lint.analysis.exports import is_exported
+from codedag_lint.analysis.lazy import lazy
 from codedag_lint.analysis.onward import is_returned, moves
 from codedag_lint.analysis.scopes import Binding, Scope
 from codedag_lint.analysis.spots import MAX_KEYS, Spot
@@ -34,7 +35,8 @@ from codedag_lint.analysis.transforms import passed_around
 from codedag_lint.analysis.trees import last_name
 
 #: The files of one program, or None for all of the project.
-Within = Container[Path] | None
+Within = frozenset[Path] | None
+_Stops = Callable[["_Step"], bool] | None
 
 _MAX_SPOTS = 3_000
 _MAGNIFYING = ("log", "log2", "log10", "angle", "magphase", "arctan2")
@@ -50,6 +52,56 @@ class Amplifier(NamedTuple):
     seen: bool = True
 
 
+class _Step:
+    """What is known of a spot. The walks from all the calls of a chain pass the same ones.
+
+    It is kept on the spot's own module, which also records the files that its answers have read.
+    """
+
+    def __init__(self, spot: Spot, within: Within) -> None:
+        self.spot, self._within = spot, within
+        self.is_outside = _is_outside(spot.scope, within)
+
+    @lazy
+    def following(self) -> list["_Step"]:
+        spots = dependents(self.spot)
+        return [_step(each, self._within) for each in spots if len(each.keys) <= MAX_KEYS]
+
+    @lazy
+    def amplified(self) -> ast.expr | ast.stmt | None:
+        return amplifying_use(self.spot)
+
+    @lazy
+    def escape(self) -> ast.expr | ast.stmt | None:
+        return _escapes(self.spot, self._within)
+
+    @lazy
+    def difference(self) -> "_Step | None":
+        found = subtraction(self.spot)
+        return found and _step(found, self._within)
+
+    @lazy
+    def is_steep(self) -> bool:
+        return is_steep(self.spot)
+
+    @lazy
+    def user_name(self) -> str:
+        user = None if self.spot.binding else user_of(self.spot.node, self.spot.scope)
+        if isinstance(user, ast.Call):
+            return last_name(user.func)
+        return "matmul" if isinstance(getattr(user, "op", None), ast.MatMult) else ""
+
+    @lazy
+    def is_checked(self) -> bool:
+        around = () if self.spot.binding else self.spot.scope.ancestors(self.spot.node)
+        return self.user_name in _SUMMARIES or any(isinstance(e, ast.Assert) for e in around)
+
+
+def _step(spot: Spot, within: Within) -> _Step:
+    known: dict[Spot, _Step] = spot.scope.module.memo[_Step, within]
+    return known.get(spot) or known.setdefault(spot, _Step(spot, within))
+
+
 def amplifier(operation: Operation, *, thorough: bool, within: Within = None) -> Amplifier | None:
     """The nearest integer cast, rounding, comparison or argmax that the result reaches.
 
@@ -58,16 +110,15 @@ def amplifier(operation: Operation, *, thorough: bool, within: Within = None) ->
     lost = _logarithm(operation, within)
     if writes_unseen(operation.node, operation.scope):
         lost = Amplifier(operation.node, operation.scope, seen=False)
-    reached = _reached(operation, lambda spot: _is_outside(spot.scope, within))
     is_subtracted = False
-    for count, spot in enumerate(reached if thorough or not lost else ()):
-        is_subtracted = is_subtracted or subtraction(spot) is not None
-        if found := amplifying_use(spot):
-            return Amplifier(found, spot.scope)
+    for count, step in enumerate(_reached(operation, within) if thorough or not lost else ()):
+        is_subtracted = is_subtracted or step.difference is not None
+        if step.amplified:
+            return Amplifier(step.amplified, step.spot.scope)
         if count >= _MAX_SPOTS:
             return lost or Amplifier(operation.node, operation.scope, seen=False)
-        if lost is None and (found := _escapes(spot, within)):
-            lost = Amplifier(found, spot.scope, seen=False)
+        if lost is None and step.escape:
+            lost = Amplifier(step.escape, step.spot.scope, seen=False)
             if not thorough:
                 break
     return lost or (_cancellation(operation, within) if is_subtracted else None)
@@ -76,7 +127,7 @@ def amplifier(operation: Operation, *, thorough: bool, within: Within = None) ->
 def changes_an_array(operation: Operation) -> bool:
     """Whether a whole array is visibly rounded or compared. A check of the result is not that."""
     return _logarithm(operation) is not None or any(
-        amplifying_use(spot) for spot in _reached(operation, _is_checked)
+        step.amplified for step in _reached(operation, None, lambda each: each.is_checked)
     )
 
 
@@ -84,32 +135,21 @@ def _is_outside(scope: Scope, within: Within) -> bool:
     return within is not None and scope.module.path not in within
 
 
-def _reached(operation: Operation, stops: Callable[[Spot], bool]) -> Iterator[Spot]:
+def _reached(operation: Operation, within: Within, stops: _Stops = None) -> Iterator[_Step]:
     """The spots whose values depend on the result, nearest first."""
     node, scope = operation.node, operation.scope
-    return _onward([Spot(node, scope, operation.result_keys), *written(node, scope)], stops)
+    first = [Spot(node, scope, operation.result_keys), *written(node, scope)]
+    return _onward([_step(each, within) for each in first], stops)
 
 
-def _onward(pending: list[Spot], stops: Callable[[Spot], bool]) -> Iterator[Spot]:
+def _onward(pending: list[_Step], stops: _Stops) -> Iterator[_Step]:
     seen = set(pending)
-    for spot in islice(pending, _MAX_SPOTS + 1):
-        if not stops(spot):
-            yield spot
-            new = [e for e in dependents(spot) if e not in seen and len(e.keys) <= MAX_KEYS]
+    for step in islice(pending, _MAX_SPOTS + 1):
+        if not (step.is_outside or (stops and stops(step))):
+            yield step
+            new = [each for each in step.following if each not in seen]
             seen.update(new)
             pending += new
-
-
-def _user_name(spot: Spot) -> str:
-    user = None if spot.binding else user_of(spot.node, spot.scope)
-    if isinstance(user, ast.Call):
-        return last_name(user.func)
-    return "matmul" if isinstance(getattr(user, "op", None), ast.MatMult) else ""
-
-
-def _is_checked(spot: Spot) -> bool:
-    around = () if spot.binding else spot.scope.ancestors(spot.node)
-    return _user_name(spot) in _SUMMARIES or any(isinstance(e, ast.Assert) for e in around)
 
 
 def _logarithm(operation: Operation, within: Within = None) -> Amplifier | None:
@@ -119,10 +159,9 @@ def _logarithm(operation: Operation, within: Within = None) -> Amplifier | None:
         or operation.spec.gives == "waveform"
     ):
         return None
-    for spot in _reached(
-        operation, lambda each: _user_name(each) in _SUMS_BINS or _is_outside(each.scope, within)
-    ):
-        name, user = _user_name(spot), user_of(spot.node, spot.scope)
+    for step in _reached(operation, within, lambda each: each.user_name in _SUMS_BINS):
+        spot = step.spot
+        name, user = step.user_name, user_of(spot.node, spot.scope)
         has_own_floor = any(each.arg == "top_db" for each in getattr(user, "keywords", ()))
         if isinstance(user, ast.Call) and (name in _MAGNIFYING or has_own_floor):
             return Amplifier(user, spot.scope, seen=False)
@@ -134,15 +173,12 @@ def _cancellation(operation: Operation, within: Within) -> Amplifier | None:
 
     That is not so of a range, as in `x / (x.max() - x.min())`, nor of a summary of differences.
     """
-
-    def stops_at(functions: tuple[str, ...]) -> Callable[[Spot], bool]:
-        return lambda spot: _user_name(spot) in functions or _is_outside(spot.scope, within)
-
-    differences = filter(None, map(subtraction, _reached(operation, stops_at(_EXTREMES))))
+    reached = _reached(operation, within, lambda each: each.user_name in _EXTREMES)
+    differences = dict.fromkeys(step.difference for step in reached if step.difference)
     summaries = (*_SUMMARIES, *_EXTREMES, "std", "var")
-    for spot in _onward(list(dict.fromkeys(differences)), stops_at(summaries)):
-        if isinstance(spot.node, ast.expr) and is_steep(spot):
-            return Amplifier(spot.node, spot.scope, seen=False)
+    for step in _onward(list(differences), lambda each: each.user_name in summaries):
+        if isinstance(step.spot.node, ast.expr) and step.is_steep:
+            return Amplifier(step.spot.node, step.spot.scope, seen=False)
     return None
 
 
