@@ -133,7 +133,8 @@ def _status(parts: Iterable[Part], seconds: float) -> str:
         tallies = part.sink.tallies.items()
         calls += sum(tally.calls for spot, tally in tallies if spot.kind in ("call", "operator"))
         batches += sum(each.batches for each in part.loaders.values())
-    return f"{seconds:.0f} s, {calls:,} array operations" + f", {batches:,} batches" * bool(batches)
+    read = f", {batches:,} batch{'es' * (batches != 1)}"
+    return f"{seconds:.0f} s, {calls:,} array operations" + read * bool(batches)
 
 
 def _compile(source: bytes, path: str) -> CodeType:

@@ -22,6 +22,7 @@ from codedag_lint.tracing.loaders import INHERITANCE, Loaders
 from codedag_lint.tracing.monitors import resident_bytes
 from codedag_lint.tracing.recorder import Recorder
 from codedag_lint.tracing.samples import Sampler
+from codedag_lint.tracing.shipping import SHIPPERS
 from codedag_lint.tracing.trace import Loader, Process
 
 _PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
@@ -77,7 +78,7 @@ class Session:
         self._pid = os.getpid()
         self._begin_saving()
         guards.switch_all(True)
-        self._hooks = Hooks([*self.loaders.hooks(), *COMPILERS], self._wants)
+        self._hooks = Hooks([*self.loaders.hooks(), *COMPILERS, *SHIPPERS], self._wants)
         _inherited_config()[INHERITANCE] = _Inheritance()
         multiprocessing.util.register_after_fork(self, Session._save_at_exit)
 

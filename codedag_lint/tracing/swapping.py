@@ -121,9 +121,10 @@ def probed_module(code: CodeType, source: bytes) -> CodeType:
     return found or code
 
 
-def _probed(code: CodeType, namespace: Mapping[str, Any], lines: list[str]) -> CodeType | None:
+def _probed(
+    code: CodeType, filename: str, namespace: Mapping[str, Any], lines: list[str]
+) -> CodeType | None:
     """Only code that its source still compiles to is replaced."""
-    filename = code.co_filename
 
     def parse() -> ast.Module:
         return ast.parse("".join(lines), filename)
@@ -191,13 +192,24 @@ def swap_in(wanted: Callable[[str, dict[str, Any]], bool]) -> None:
         if filename not in sources or filename == GENERATED:
             linecache.checkcache(filename)
             sources[filename] = source_lines(code, function.__globals__)
-        if not sources[filename]:
-            continue
-        if probed := _probed(code, function.__globals__, sources[filename]):
-            _swapped[function] = code
-            function.__code__ = probed
-        elif not code.co_name.startswith("<") and not filename.startswith("<"):
-            _note(f"Parts of {filename} no longer match its text, so their work is not itemised.")
+        swap(function, filename, sources[filename])
+
+
+def swap(function: FunctionType, filename: str, lines: list[str]) -> None:
+    """Probes a function that was written in this file."""
+    if not lines:
+        return
+    code = function.__code__
+    if probed := _probed(code, filename, function.__globals__, lines):
+        _swapped[function] = code
+        function.__code__ = probed
+    elif not code.co_name.startswith("<") and not filename.startswith("<"):
+        _note(f"Parts of {filename} no longer match its text, so their work is not itemised.")
+
+
+def as_written(code: CodeType) -> CodeType:
+    original = _originals.get(id(code), (code, code))[1]
+    return original if original.co_freevars == code.co_freevars else code
 
 
 def restore(function: FunctionType) -> None:

@@ -249,3 +249,34 @@ def test_each_rank_says_which_it_is(tree, traced, monkeypatch):
     tree({"main.py": ""})
     monkeypatch.setenv("RANK", "3")
     assert traced("main.py").trace.rank == 3
+
+
+def test_functions_that_joblib_sends_by_value(tree, python, traced):
+    tree({
+        "main.py": """
+            import numpy
+            from joblib import Parallel, delayed
+            class Ramp:
+                def __call__(self, n):
+                    return numpy.arange(n)
+            def scaled(factor):
+                return lambda n: int(numpy.sum(Ramp()(n)) * factor)
+            print(Parallel(2)(delayed(scaled(3))(n) for n in range(10)))
+        """
+    })  # fmt: skip
+    found = traced("main.py")
+    assert (found.run, found.trace.notes) == (python("main.py"), [])
+    for name in ("numpy.arange", "numpy.sum"):
+        stage = found.stage(name)
+        assert (stage.process, stage.calls, Path(stage.filename).name) == ("spawned", 10, "main.py")
+
+
+def test_another_python_is_said_to_be_untraced(tree, traced):
+    lines = (
+        "import subprocess, sys",
+        "subprocess.run(['true'])",
+        "subprocess.run([sys.executable, '-V'])",
+    )
+    tree({"main.py": "\n".join(lines)})
+    (note,) = traced("main.py").trace.notes
+    assert "main.py:3 starts `python" in note
