@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from codedag_lint.planning.planner import Decision
+from codedag_lint.planning.pools import UNSEEN, is_pooled
 from codedag_lint.planning.replays import INEXACT
 from codedag_lint.planning.sites import TORCHS, spec_of
 from codedag_lint.reporting.runtime_summary import Wait, Work
@@ -24,6 +25,12 @@ def _decodes(work: Work) -> bool:
     return spec is not None and "decodes" in spec.notes
 
 
+def _busy_functions(work: list[Work], decision: Decision) -> list[Work]:
+    """Beside a pool, one that ran outside it may only have waited for the results."""
+    pooled = {(each.name, each.row) for each in decision.trace.stages if is_pooled(each)}
+    return [e for e in work if e.is_function and (not pooled or (e.name, e.row) in pooled)]
+
+
 def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
     """Empty if something moves. The costliest of `work` comes first."""
     if decision.calls.moves or decision.chains.moves or any(not e.stays for e in decision.cuts):
@@ -39,14 +46,20 @@ def advice(work: list[Work], waits: list[Wait], decision: Decision) -> str:
         )
     if decision.trace.exit_code == 1:
         return "Nothing would gain in the part that ran. Mend the script, and trace it again."
+    whole = sum(each.seconds for each in work) or 1.0
+    unseen = [each for each in work if each.patch_reason == UNSEEN]
+    if sum(each.seconds for each in unseen) > whole * _MUCH:
+        return (
+            f"No array work was traced in the workers of `{unseen[0].name}` at {unseen[0].place}. "
+            "If they run a library's function, call that from one of your own, and trace again."
+        )
     forked = [reason for each in work if _FORKED in (reason := each.patch_reason or "")]
     if decision.goal.place_all and not forked:
         return "Change nothing: no traced call can move."
-    whole = sum(each.seconds for each in work) or 1.0
     decoding = sum(each.seconds for each in work if _decodes(each))
     if decoding > whole / 2:
         return f"Change nothing: decoding dominates, with {percent(decoding / whole)} of the work."
-    functions = [each for each in work if each.is_function]
+    functions = _busy_functions(work, decision)
     if (python := sum(each.seconds for each in functions)) > whole / 2:
         return (
             f"Move nothing: {percent(python / whole)} of the work is outside array calls. "

@@ -27,6 +27,7 @@ from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.operations import operations
 from codedag_lint.catalog.opspec import OpSpec, Parity
 from codedag_lint.optimizer.devices import OBJECT_CALL, UNPATCHABLE
+from codedag_lint.planning import pools
 from codedag_lint.planning.sources import Workspace, source_files, traced_files
 from codedag_lint.tracing.loaders import FETCH
 from codedag_lint.tracing.trace import Stage, Trace
@@ -218,6 +219,8 @@ def _is_on_tensors(site: Site) -> bool:
 def _why_no_kernel(site: Site) -> str:
     if site.name == FETCH:
         return FETCHING
+    if pools.is_wait(site.stages[0]):
+        return pools.UNSEEN
     if site.spec and not site.spec.migratable:
         return site.spec.notes or "it cannot run on a device"
     if site.name.startswith(("torch", "kornia.")) or _is_on_tensors(site):

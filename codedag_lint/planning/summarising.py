@@ -9,6 +9,7 @@ from codedag_lint.planning.advice import about_workers, advice
 from codedag_lint.planning.choices import Choice, Move
 from codedag_lint.planning.cuts import BATCHED, PARTLY_BATCHED, Cut
 from codedag_lint.planning.planner import Decision
+from codedag_lint.planning.pools import repeated_waits
 from codedag_lint.planning.prices import uses_accelerator
 from codedag_lint.planning.replays import DIFFERS
 from codedag_lint.planning.sites import ENHANCER, FETCHING, Site
@@ -18,10 +19,13 @@ from codedag_lint.planning.times import remainder, set_up, slow_functions, warm
 from codedag_lint.reporting.report import shown_path
 from codedag_lint.reporting.runtime_summary import Batched, Gain, Moved, Route, Summary, Wait, Work
 from codedag_lint.reporting.terminal import counted
+from codedag_lint.reporting.units import duration
 from codedag_lint.tracing.loaders import FETCH
 from codedag_lint.tracing.trace import Stage
 
 _OWN_TIME = "this is its time outside array calls: Python, I/O or waiting"
+#: A wait for a pool is mentioned from this share of the run.
+_NOTICEABLE = 0.05
 
 
 def _where(stages: list[Stage]) -> str:
@@ -181,11 +185,22 @@ def _notes(decision: Decision) -> Iterator[str]:
         yield "CODEDAG_DEVICE is set, and overrides the devices of the plan and of the patch."
 
 
+def _pool_waits(decision: Decision, waiting: set[int]) -> Iterator[str]:
+    for site in (each for each in decision.sites if each.stages[0].id in waiting):
+        seconds = sum(stage.own_seconds for stage in site.stages)
+        if seconds > decision.trace.seconds * _NOTICEABLE:
+            yield (
+                f"`{site.name}` at {shown_path(site.path, Path.cwd())}:{site.row} waited "
+                f"{duration(seconds)} for workers. Only the work of your functions there is listed."
+            )
+
+
 def summarise(decision: Decision) -> Summary:
     """Its `files` and `next` are left to whoever writes the files."""
     planned, patched, trace = decision.calls.sites, decision.chains.sites, decision.trace
-    once = set_up(trace)
-    work = [_work(site, planned, patched, once, decision) for site in decision.sites]
+    once, waiting = set_up(trace), repeated_waits(trace)
+    sites = [site for site in decision.sites if site.stages[0].id not in waiting]
+    work = [_work(site, planned, patched, once, decision) for site in sites]
     others = list(_unmovable(decision))
     work += (
         replace(
@@ -196,7 +211,7 @@ def summarise(decision: Decision) -> Summary:
     work.sort(key=lambda each: -each.seconds)
     waits = list(_waits(decision))
     verdict = advice(work, waits, decision)
-    listed = [stage for site in (*decision.sites, *others) for stage in site.stages]
+    listed = [stage for site in (*sites, *others) for stage in site.stages]
     return Summary(
         command=trace.command,
         exit_code=trace.exit_code,
@@ -213,5 +228,9 @@ def summarise(decision: Decision) -> Summary:
         plan=_route(decision.calls, decision),
         patch=_route(decision.chains, decision),
         tails=list(map(_batched, decision.cuts)),
-        notes=[*about_workers(waits if verdict else []), *_notes(decision)],
+        notes=[
+            *about_workers(waits if verdict else []),
+            *_notes(decision),
+            *_pool_waits(decision, waiting),
+        ],
     )

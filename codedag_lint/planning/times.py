@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from codedag_lint.planning.pools import repeated_waits
 from codedag_lint.tracing.trace import Stage, Trace
 
 #: A function's own time is listed from this time and this share of the work.
@@ -53,6 +54,7 @@ def steady(trace: Trace) -> dict[int, float]:
     a time that the probes could account for, or any other set-up.
     """
     others = set_up(trace) | {loader.stage for loader in trace.loaders if loader.workers}
+    others |= repeated_waits(trace)
     inner: Counter[int | None] = Counter()
     for stage in trace.stages:
         inner[stage.parent] += stage.calls

@@ -114,3 +114,38 @@ def test_a_filter_bank_that_changes_is_not_priced_as_if_it_repeated(tree, cli):
     result = cli("--runtime", "bank.py", "--device", "cpu", "--output-format", "json")
     (stage,) = (e for e in json.loads(result.out)["stages"] if e["name"] == "librosa.filters.mel")
     assert "only where its arguments repeat" in stage["plan_reason"]
+
+
+POOLED = """\
+import time
+from multiprocessing.pool import ThreadPool
+import numpy as np
+
+def draw(seed):
+    return np.random.default_rng(seed).random(9)
+
+def collect(results):
+    return [each for each in results]
+
+"""
+
+
+def pooled(tree, cli, ending):
+    tree({"main.py": POOLED + ending})
+    return json.loads(cli("--runtime", "main.py", "--output-format", "json").out)
+
+
+def test_a_wait_for_traced_workers_is_no_work(tree, cli):
+    ending = """\
+ThreadPool(1).map(draw, range(3))
+for _ in range(2):
+    collect(ThreadPool(1, time.sleep, [0.3]).imap(draw, range(3)))
+"""
+    summary = pooled(tree, cli, ending)
+    assert not [each for each in summary["stages"] if "Pool" in each["name"]]
+    assert "collect" not in summary["advice"]
+
+
+def test_workers_without_traced_work_are_no_reason_to_change_nothing(tree, cli):
+    summary = pooled(tree, cli, "ThreadPool(1).map(np.ones, range(3))")
+    assert summary["advice"].startswith("No array work was traced in the workers of")
