@@ -67,6 +67,7 @@ class _Process:
             "numpy.random": lambda module: module.seed(self._seed),
             "torch": lambda module: module.manual_seed(self._seed),
             "torch.utils.data": lambda module: observe_loaders(module.DataLoader, recorder),
+            **recorder.ordering.patches(),
         }
         self._savers = saving.patches(recorder)
         saving.observe_files(recorder)

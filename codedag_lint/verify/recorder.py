@@ -16,6 +16,7 @@ from codedag_lint.verify import difference, places, trial
 from codedag_lint.verify.difference import Difference, Tolerance
 from codedag_lint.verify.events import ARGUMENT, EQUAL, Event, Kind, Lane, Log, Site
 from codedag_lint.verify.job import FAILURE, FAILURE_BYTES, LONG_LOG, RUNAWAY, Job
+from codedag_lint.verify.ordering import Ordering
 from codedag_lint.verify.outcomes import outcome, packed, scalars, sketch
 from codedag_lint.verify.values import TEXT, Part, parts
 
@@ -56,6 +57,7 @@ class Recorder:
     def __init__(self, job: Job, process: str) -> None:
         self.job = job
         self.thread = _Thread()
+        self.ordering = Ordering()
         self.begin(process)
 
     def begin(self, process: str) -> None:
@@ -192,7 +194,8 @@ class Recorder:
     def _lane(self, site: Site, worker: int | None) -> Lane:
         state, thread = self.thread, threading.current_thread()
         is_loading = worker is not None or state.loading
-        is_ordered = thread is threading.main_thread() and (is_loading or not self.process)
+        is_main = not self.process and self.ordering.is_fixed
+        is_ordered = thread is threading.main_thread() and (is_loading or is_main)
         if state.inside:
             return Lane.NESTED if is_ordered and not site.is_operation else Lane.UNPAIRED
         if state.deferring and site.is_operation:

@@ -371,3 +371,27 @@ def test_a_function_that_was_pickled_by_value_keeps_its_file(ported, verify):
     report = verify()
     assert "main.py:3: steps.f diverges" in text(report) and report["repaired_plan"]
     assert verify(plan=report["repaired_plan"])["match"]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for each in as_completed([ThreadPoolExecutor().submit(int, n) for n in order]):"
+        " work(each.result())",
+        "for index in ThreadPool(2).imap_unordered(int, order): work(index)",
+        "async def main(): await asyncio.gather(*map(task, order))\nasyncio.run(main())",
+    ],
+)
+def test_the_main_thread_takes_work_as_it_comes(loop, ported, verify):
+    start = """\
+import asyncio, os, numpy as np, steps
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from multiprocessing.pool import ThreadPool
+def work(index): steps.g(steps.f(np.arange(9.0) * index))
+async def task(index): work(index)
+order = sorted(range(20), key=lambda _: os.urandom(2))
+"""
+    ported(start + loop, f=SAME, g=("x + 1", "x + 1 + (x[1] == 7)"))
+    report = verify()
+    assert report["problems"] == []
+    assert [(d["name"], d["wrong_calls"]) for d in report["divergences"]] == [("steps.g", 1)]
