@@ -32,7 +32,7 @@ def test_every_template_passes_and_a_broken_collective_fails(cli, tree):
         f"    dist.all_reduce = lambda tensor, op: None\n{body}\n\n\nif __name__"
     )
     WRITTEN.write_text(text.replace("if __name__", broken))
-    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     command = [sys.executable, "-m", "pytest", "-q", "out"]
     out = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
     assert f"1 failed, {count} passed" in out, out
