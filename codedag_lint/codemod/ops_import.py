@@ -84,15 +84,17 @@ def _location(module: Module, copy: Path) -> tuple[str, str]:
     starts += [(up, "." * level) for level, up in enumerate(module.path.parents[:depth], 1)]
     starts += [(root, "") for root in module.project.search_paths]
     # A script in a package may be run by path or with `-m`, which put different folders first.
-    if not (layout.package and "__main__" in module.source.text):
+    is_script_in_package = layout.package and "__main__" in module.source.text
+    if not is_script_in_package:
         starts.append((layout.base, ""))
     for start, dots in starts:
         parts = copy.relative_to(start).parts if copy.is_relative_to(start) else ()
         if parts and all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
             return dots + ".".join(parts[:-1]), parts[-1]
+    cure = "Name" if is_script_in_package else "Keep the copy beside the code, or name"
     raise CannotRewrite(
         f"nothing shows that this file can import ops from `{copy.parent.name}/{copy.name}`. "
-        "Keep the copy beside the code, or name the folder on Python's path in the config key `src`"
+        f"{cure} the folder on Python's path in the config key `src`"
     )
 
 

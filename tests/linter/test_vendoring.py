@@ -27,7 +27,6 @@ def root(tree, cli, resizing):
 
 
 def test_fixed_code_runs_without_the_linter(root):
-    pytest.importorskip("cv2")
     assert sources(root / "pkg/_ops") == sources(ORIGINAL)
     script = (
         "import sys; sys.modules['codedag_lint'] = None\n"
@@ -121,3 +120,12 @@ def test_a_config_cannot_put_the_copy_outside_its_project(tree, cli, resizing):
     root = tree({"repo/a.py": resizing, "repo/pyproject.toml": CONFIG.format("../elsewhere")})
     assert "outside" in cli("--fix", cwd=root / "repo").err
     assert os.listdir() == ["repo"]
+
+
+def test_a_script_in_a_package_is_told_the_cure_that_works(tree, cli, resizing):
+    script = f"{resizing}\nif __name__ == '__main__':\n    pass\n"
+    config = CONFIG.format("pkg/_ops")
+    tree({"pkg/__init__.py": "", "pkg/a.py": script, "pyproject.toml": config})
+    assert "Name the folder on Python's path in the config key `src`" in cli("--fix").out
+    tree({"pyproject.toml": f'{config}\nsrc = ["."]'})
+    assert cli("--fix").code == 0
