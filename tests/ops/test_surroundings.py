@@ -66,6 +66,7 @@ def test_a_kept_value_waits_for_the_stream_that_made_it(photo, on_cpu, monkeypat
     monkeypatch.setattr(_kept, "_current_stream", lambda _: default)
     assert_same(ops.cv2.flip(kept, 1), cv2.flip(photo, 1))
     assert calls == [(default, "waits for", side), (default, "holds it")]
+    assert counts("cv2.flip") == (3, {})
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -88,6 +89,7 @@ def test_a_chain_across_cuda_streams(photo):
         torch.cuda._sleep(1 << 28)
         kept = ops.cv2.flip(kept, 0, keep=True, device="cuda")
     assert_same(ops.cv2.flip(kept, 1, device="cuda"), cv2.flip(photo, 1))
+    assert counts("cv2.flip") == (3, {})
 
 
 @pytest.mark.gpu
