@@ -68,6 +68,11 @@ class Block:
         if self._stepper:
             self._stepper.stop()
 
+    def close(self) -> None:
+        """Leaves no cycle, which would keep the frame's variables after it has returned."""
+        self.stop()
+        self._reader = self._stepper = self._resume = None
+
 
 _read = lru_cache(maxsize=16)(Source)
 
@@ -98,7 +103,7 @@ def watching(active: Session, frame: FrameType) -> Iterator[Place]:
     try:
         yield place
     finally:
-        block.stop()
+        block.close()
         recorder.live.pop(id(frame), None)
         if clocks.block is block:
             clocks.block = outer

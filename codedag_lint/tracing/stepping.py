@@ -65,7 +65,6 @@ else:
             self._is_on = False
             #: The rows that have been of no interest since any row last was.
             self._idle: set[int] = set()
-            self._on_call, self._on_event = self._call, self._event
 
         def start(self) -> bool:
             if sys.gettrace() is not None:
@@ -75,13 +74,13 @@ else:
             sys.settrace(self._on_call)
             return True
 
-        def _call(self, frame: FrameType, _event: str, _argument: object) -> Any:
+        def _on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
             if frame.f_code.co_name not in INLINED:
                 return None
             caller = frame.f_back
-            return self._on_event if caller and caller.f_trace is self._on_event else None
+            return self._on_event if caller and caller.f_trace == self._on_event else None
 
-        def _event(self, frame: FrameType, event: str, _argument: object) -> None:
+        def _on_event(self, frame: FrameType, event: str, _argument: object) -> None:
             if event == "line":
                 if frame.f_lineno in self._idle and frame is self._frame:
                     return
@@ -95,14 +94,14 @@ else:
 
         def stop(self) -> None:
             self._is_on = False
-            if sys.gettrace() is self._on_call:
+            if sys.gettrace() == self._on_call:
                 sys.settrace(None)
-            if self._frame.f_trace is self._on_event:
+            if self._frame.f_trace == self._on_event:
                 self._frame.f_trace, self._frame.f_trace_opcodes = None, False
 
         def suspend(self) -> Callable[[], None] | None:
             """Returns what ends the suspension."""
-            if sys.gettrace() is not self._on_call:
+            if sys.gettrace() != self._on_call:
                 return None
             sys.settrace(None)
             return self._resume

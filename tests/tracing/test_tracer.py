@@ -286,6 +286,30 @@ def test_nothing_is_left_behind_after_an_error(graph):
     assert any(key.endswith("cv2.resize") for key in graph(tracer).calls)
 
 
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_blocks_variables_are_freed_without_a_collection(fails):
+    """They may be a loader with live workers, or tensors on a GPU."""
+
+    def work():
+        image = IMAGE.copy()
+        seen.append(weakref.ref(image))
+        with tracer.tracing_context():
+            result = pipeline(image) + np.stack([row * 2 for row in image[:4, :4]])
+            seen.append(weakref.ref(result))
+            if fails:
+                raise KeyError
+
+    tracer, seen = EnhancedTracer(), []
+    trace(pipeline, IMAGE)  # A first import can keep the frames that led to it.
+    gc.disable()
+    try:
+        with contextlib.suppress(KeyError):
+            work()
+        assert [each() is None for each in seen] == [True, True]
+    finally:
+        gc.enable()
+
+
 def test_tracers_nest_and_are_used_again(graph):
     outer, inner = EnhancedTracer(), EnhancedTracer()
 
