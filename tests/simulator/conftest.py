@@ -58,6 +58,8 @@ def warm(tmp_path_factory):
             return Run(code, *(Path(path).read_text(errors="replace") for path in paths.values()))
 
         yield run
+        # Its stdin does not end while a fork of this process lives, such as a loader's worker.
+        server.kill()
 
 
 @pytest.fixture

@@ -55,6 +55,7 @@ def test_workers_that_persist(device, versions, monkeypatch):
     monkeypatch.setenv("CODEDAG_DEVICE", device)
     ours = fixed.loader(**options)
     assert_same([batches(ours) for _ in range(2)], expected)
+    theirs = ours = None  # The first import of torchvision keeps this frame, and so the workers.
 
 
 def test_only_a_generator_that_is_delegated_to_defers(versions):

@@ -47,6 +47,8 @@ class Launcher:
 
     def close(self):
         self._socket.close()
+        # The socket does not end while a fork of this process lives, such as a loader's worker.
+        self._server.kill()
         self._server.wait()
 
 
