@@ -9,7 +9,7 @@ from time import monotonic
 from types import CodeType, FrameType, MethodType
 from typing import Any
 
-from codedag_lint.migration.frames import file_of
+from codedag_lint.migration.frames import file_of, from_original
 from codedag_lint.migration.tally import Tally
 from codedag_lint.ops import _devices, _stats
 from codedag_lint.tracing.user_code import is_on_path, is_user_file
@@ -83,27 +83,31 @@ class Redirect:
         # After an image operation the processor's caches are cold, and each Python call on the way
         # to the original costs over a microsecond. So a call that falls back is handled right here.
         try:
-            frame = sys._getframe(1)
-        except ValueError:  # A thread or an exit handler has no caller.
-            return self.__wrapped__(*args, **kwargs)
-        latest = self._latest
-        found = latest.get(frame.f_lasti)
-        if found is None or found[1] is not frame.f_code:
-            found = latest[frame.f_lasti] = self._legs_from(frame), frame.f_code
-        for leg in found[0]:
-            if leg.callers and not is_on_path(frame, leg.callers):
-                continue
             try:
-                if leg.refusal:
-                    _stats.count(leg.source, leg.refusal)
-                    return leg.original(*args, **kwargs)
-                result = leg.run(args, kwargs)
-                leg.refusal = _devices.quick_refusal(leg.device)
-                return result
-            finally:
-                if leg.tally and monotonic() >= leg.tally.due:
-                    leg.tally.note()
-        return self.__wrapped__(*args, **kwargs)
+                frame = sys._getframe(1)
+            except ValueError:  # A thread or an exit handler has no caller.
+                return self.__wrapped__(*args, **kwargs)
+            latest = self._latest
+            found = latest.get(frame.f_lasti)
+            if found is None or found[1] is not frame.f_code:
+                found = latest[frame.f_lasti] = self._legs_from(frame), frame.f_code
+            for leg in found[0]:
+                if leg.callers and not is_on_path(frame, leg.callers):
+                    continue
+                try:
+                    if leg.refusal:
+                        _stats.count(leg.source, leg.refusal)
+                        return leg.original(*args, **kwargs)
+                    result = leg.run(args, kwargs)
+                    leg.refusal = _devices.quick_refusal(leg.device)
+                    return result
+                finally:
+                    if leg.tally and monotonic() >= leg.tally.due:
+                        leg.tally.note()
+            return self.__wrapped__(*args, **kwargs)
+        except BaseException as error:
+            error.__traceback__ = from_original(error.__traceback__)
+            raise
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         original = self.__wrapped__

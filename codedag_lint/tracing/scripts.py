@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType, TracebackType
 from typing import NamedTuple
+
+from codedag_lint.tracing.relay import wait_for
 
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 # The current folder must not shadow what is imported here. `run_as_main` sets the script's path.
@@ -54,7 +56,8 @@ def launch(
         with open(path, "wb") as file:
             pickle.dump(job, file)
         options = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        child = subprocess.Popen(
+        start = partial(
+            subprocess.Popen,
             [sys.executable, *options, "-c", _BOOTSTRAP, path],
             stdin=stdin,
             stdout=stdout,
@@ -62,8 +65,7 @@ def launch(
             env={**os.environ, **variables} if variables else None,
             close_fds=False,  # Those that the shell has opened, as for `<(...)`, are the script's.
         )
-        with child, _relay(child):
-            code = child.wait()
+        code = wait_for(start)
         return code if code >= 0 else 128 - code
 
 
@@ -71,36 +73,6 @@ def do_job() -> None:
     with open(sys.argv[1], "rb") as file:
         job = pickle.load(file)
     job()
-
-
-@contextmanager
-def _relay(child: subprocess.Popen[bytes]) -> Iterator[None]:
-    """Leaves it to the script what a signal means, and stays to report."""
-
-    def pass_on(number: int, _frame: object) -> None:
-        if number != signal.SIGINT or not _is_in_foreground():
-            child.send_signal(number)
-
-    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    is_main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, pass_on) for number in numbers if is_main}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _is_in_foreground() -> bool:
-    """If so, the terminal has sent its Ctrl-C to the script as well."""
-    if sys.platform == "win32":
-        return True
-    try:
-        with open(os.ctermid(), "rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False
 
 
 def _plain(source: bytes, path: str) -> CodeType:

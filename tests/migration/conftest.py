@@ -59,6 +59,7 @@ def python(tmp_path):
             capture_output=True,
             text=True,
             timeout=300,
+            start_new_session=True,  # A test may signal the whole group.
         )
 
     return run

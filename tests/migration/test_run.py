@@ -66,9 +66,42 @@ def test_exit_codes(tree, run_under, ending, code):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no signals")
-def test_a_signal_reaches_the_script(tree, run_under):
-    tree({"main.py": "import os, time\ntime.sleep(0.2)\nos.kill(os.getppid(), 15)\ntime.sleep(60)"})
-    assert run_under(FLIP).returncode == 128 + signal.SIGTERM
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_reaches_the_script_once(tree, run_under, name):
+    """Signals are passed on in order, so a copy of the first would come before the second."""
+    program = f"""
+        import os, signal
+        first, second = signal.{name}, signal.SIGUSR1
+        signal.pthread_sigmask(signal.SIG_BLOCK, [first, second])
+        for target in (0, os.getppid(), 0):
+            os.kill(target, first)
+            signal.sigwait([first])
+            os.kill(os.getppid(), second)
+            signal.sigwait([second])
+            print(signal.sigpending())
+        os.kill(os.getppid(), signal.SIGUSR2)
+        signal.pause()
+    """
+    tree({"main.py": program})
+    done = run_under(FLIP)
+    assert (done.returncode, done.stdout) == (128 + signal.SIGUSR2, "set()\n" * 3)
+
+
+@pytest.mark.parametrize("device", ["off", "cpu"])
+def test_tracebacks_have_none_of_our_frames(tree, python, run_under, device):
+    program = """
+        import sys, traceback, warnings, numpy as np
+        sys.modules["torch"] = None
+        warnings.simplefilter("ignore")
+        try:
+            np.sqrt("text")
+        except TypeError:
+            traceback.print_exc()
+        np.stack([np.ones(1), np.ones(2)])
+    """
+    tree({"main.py": program})
+    done = run_under({"numpy.sqrt": device, "numpy.stack": device}, "--quiet")
+    assert done.stderr == python("main.py").stderr
 
 
 def test_the_report_without_the_gpu(tree, run_under, no_gpu):
