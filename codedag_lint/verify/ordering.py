@@ -7,10 +7,20 @@ from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
-#: For each module, the class that is made when a program asks for results as they come.
+from codedag_lint.tracing.user_code import is_user_file
+
+#: For each module, the methods that end the order. A constructor is that of the class that is made
+#: when any code asks for results as they come. The others count only if the user's code calls them:
+#: it has helpers then, whose work may come back by any road, such as a list or a folder.
 _UNORDERED = {
-    "concurrent.futures._base": "_AsCompletedWaiter",
-    "multiprocessing.pool": "IMapUnorderedIterator",
+    "concurrent.futures._base": ["_AsCompletedWaiter.__init__"],
+    "concurrent.futures.process": ["ProcessPoolExecutor.submit"],
+    "concurrent.futures.thread": ["ThreadPoolExecutor.submit"],
+    "multiprocessing.pool": ["IMapUnorderedIterator.__init__", "Pool.apply_async"],
+    "multiprocessing.process": ["BaseProcess.start"],
+    "multiprocessing.queues": ["Queue.get", "Queue.get_nowait", "SimpleQueue.get"],
+    "queue": ["Queue.get", "Queue.get_nowait"],
+    "threading": ["Thread.start"],
 }
 
 
@@ -26,16 +36,20 @@ class Ordering:
 
     def patches(self) -> dict[str, Callable[[ModuleType], None]]:
         """What is done to each of these modules, once the program has imported it."""
-        return {name: partial(self._observe, kind) for name, kind in _UNORDERED.items()}
+        return {module: partial(self._observe, names) for module, names in _UNORDERED.items()}
 
-    def _observe(self, name: str, module: ModuleType) -> None:
-        if kind := vars(module).get(name):
-            kind.__init__ = self._observed(kind.__init__)
+    def _observe(self, names: list[str], module: ModuleType) -> None:
+        for owner, name in (each.split(".") for each in names):
+            if kind := vars(module).get(owner):
+                setattr(kind, name, self._observed(getattr(kind, name), name == "__init__"))
 
-    def _observed(self, initialise: Callable[..., None]) -> Callable[..., None]:
-        @wraps(initialise)
-        def observed(*args: Any, **kwargs: Any) -> None:
-            self._is_lost |= threading.current_thread() is threading.main_thread()
-            initialise(*args, **kwargs)
+    def _observed(self, method: Callable[..., Any], for_any_caller: bool) -> Callable[..., Any]:
+        @wraps(method)
+        def observed(*args: Any, **kwargs: Any) -> Any:
+            if not self._is_lost and threading.get_ident() == threading.main_thread().ident:
+                caller = sys._getframe().f_back
+                is_user = caller is not None and is_user_file(caller.f_code.co_filename)
+                self._is_lost = for_any_caller or is_user
+            return method(*args, **kwargs)
 
         return observed

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from codedag_lint.verify.events import ARGUMENT
+from codedag_lint.verify.text import MEASUREMENT
 from codedag_lint.verify.values import Part, is_bulk, is_kept, parts
 
 #: A larger argument is more likely a whole data set than the call's own input.
@@ -57,8 +58,9 @@ def sketch(found: Mapping[str, Part]) -> list[float]:
 
     total = np.zeros(4)
     with np.errstate(all="ignore"):
-        for array, _ in found.values():
-            if array.dtype.kind in "biufc":
+        for label, (array, _) in found.items():
+            # A time that is saved beside the weights must not decide which save is the nearest.
+            if array.dtype.kind in "biufc" and (array.ndim or not MEASUREMENT.search(label)):
                 few = array.flat[:: array.size // _SKETCHED + 1].real.astype(np.float64)
                 total += (_weights()[:, : few.size] * np.nan_to_num(few, posinf=0, neginf=0)).sum(1)
     return list(map(float, np.nan_to_num(total)))

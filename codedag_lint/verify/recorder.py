@@ -221,7 +221,9 @@ class Recorder:
         start, found = monotonic_ns(), read()
         if event.lane in (Lane.SHARED, Lane.DAEMON):
             # Two calls with the same result are interchangeable there, whatever they were given.
-            found = {key: part for key, part in found.items() if not key.startswith(ARGUMENT)}
+            # A function that returns nothing has its result in its arguments.
+            results = {key: part for key, part in found.items() if not key.startswith(ARGUMENT)}
+            found = results or found
             event.sketch = sketch(found)
         with self._guarded():
             event.values = {label: self.job.store.put(part) for label, part in found.items()}

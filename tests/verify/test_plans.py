@@ -380,6 +380,10 @@ def test_a_function_that_was_pickled_by_value_keeps_its_file(ported, verify):
         " work(each.result())",
         "for index in ThreadPool(2).imap_unordered(int, order): work(index)",
         "async def main(): await asyncio.gather(*map(task, order))\nasyncio.run(main())",
+        "done = []\n(helper := Thread(target=done.extend, args=[order])).start()\n"
+        "helper.join()\nfor index in done: work(index)",
+        "ready = Queue()\nThreadPoolExecutor().map(ready.put, order)\n"
+        "for _ in order: work(ready.get())",
     ],
 )
 def test_the_main_thread_takes_work_as_it_comes(loop, ported, verify):
@@ -387,6 +391,8 @@ def test_the_main_thread_takes_work_as_it_comes(loop, ported, verify):
 import asyncio, os, numpy as np, steps
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from multiprocessing.pool import ThreadPool
+from queue import Queue
+from threading import Thread
 def work(index): steps.g(steps.f(np.arange(9.0) * index))
 async def task(index): work(index)
 order = sorted(range(20), key=lambda _: os.urandom(2))
@@ -395,3 +401,28 @@ order = sorted(range(20), key=lambda _: os.urandom(2))
     report = verify()
     assert report["problems"] == []
     assert [(d["name"], d["wrong_calls"]) for d in report["divergences"]] == [("steps.g", 1)]
+
+
+def test_a_write_in_place_where_the_order_is_free(ported, verify):
+    script = """
+        import threading, numpy as np, steps
+        threading.Thread().start()
+        steps.f(np.zeros(9))
+    """
+    ported(script, f=("x.fill(1)", "x.fill(2)"))
+    assert places(verify()["divergences"]) == [("steps.f", 3)]
+
+
+def test_saves_with_a_time_where_the_order_is_free(ported, verify):
+    script = """
+        import os, pickle, threading, numpy as np, steps
+        threading.Thread().start()
+        steps.f(np.zeros(9))
+        is_golden = os.environ["CODEDAG_DEVICE"] == "off"
+        for epoch in (0, 1):
+            state = {"weights": np.full(3, epoch), "seconds": 1e3 * (epoch == is_golden)}
+            with open("state", "wb") as file:
+                pickle.dump(state, file)
+    """
+    ported(script, f=SAME)
+    assert verify()["match"]
