@@ -20,5 +20,6 @@ def from_original(first: TracebackType | None) -> TracebackType | None:
     """The traceback without our frames, if all that they did was to hand the call on."""
     entry, has_handed_on = first, False
     while entry and (code := entry.tb_frame.f_code).co_filename.startswith(_OURS):
-        entry, has_handed_on = entry.tb_next, code.co_code[entry.tb_lasti] == _HANDS_ON
+        has_handed_on = code.co_code[entry.tb_lasti] == _HANDS_ON
+        entry = entry.tb_next
     return entry if has_handed_on else first

@@ -13,12 +13,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
+from typing import Any
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _NUMBERS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 #: A scheduler signals the processes of a job one by one.
 _SENDING_SECONDS = 0.05
+#: A signal that lands in another thread is handled only once the main one wakes.
+_NAP_SECONDS = 0.5
 # It starts with the signals blocked, and says of each number that it reads whether that has come.
 _WITNESS = """\
 import _signal, posix
@@ -26,7 +29,7 @@ while asked := posix.read(0, 1):
     has_come = asked[0] in _signal.sigpending() and _signal.sigwait(asked)
     posix.write(1, b"y" if has_come else b"n")"""
 
-Child = subprocess.Popen[bytes]
+Child = subprocess.Popen[Any]
 
 
 @contextmanager
@@ -54,15 +57,23 @@ def _witness() -> Iterator[Callable[[int], bool]]:
 
 
 def _pass_on(caught: SimpleQueue[int], child: Child, has_come: Callable[[int], bool]) -> None:
-    """Until it is given a 0."""
-    numbers: list[int] = []
-    while 0 not in numbers and (first := caught.get()):
-        time.sleep(_SENDING_SECONDS)
-        numbers = [first, *(caught.get() for _ in range(caught.qsize()))]
-        for number in filter(None, dict.fromkeys(numbers)):
-            with suppress(OSError):
-                if not has_come(number) or os.getpgid(child.pid) != os.getpgrp():
-                    child.send_signal(number)
+    """Until the child has ended."""
+
+    def wait() -> None:
+        child.wait()
+        caught.put(0)
+
+    waiter = threading.Thread(target=wait, daemon=True)
+    waiter.start()
+    while child.returncode is None:
+        with suppress(Empty, OSError):
+            if first := caught.get(timeout=_NAP_SECONDS):
+                time.sleep(_SENDING_SECONDS)
+                numbers = [first, *(caught.get() for _ in range(caught.qsize()))]
+                for number in filter(None, dict.fromkeys(numbers)):
+                    if not has_come(number) or os.getpgid(child.pid) != os.getpgrp():
+                        child.send_signal(number)
+    waiter.join()
 
 
 def wait_for(start: Callable[[], Child]) -> int:
@@ -86,8 +97,5 @@ def wait_for(start: Callable[[], Child]) -> int:
         catch([each for each in _NUMBERS if each not in ignored])
         child = start()
         catch(ignored)
-        relay = threading.Thread(target=_pass_on, args=(caught, child, has_come), daemon=True)
-        relay.start()
-        undo.callback(relay.join)
-        undo.callback(caught.put, 0)
+        _pass_on(caught, child, has_come)
         return child.wait()
