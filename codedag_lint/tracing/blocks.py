@@ -104,6 +104,8 @@ def watching(active: Session, frame: FrameType) -> Iterator[Place]:
         yield place
     finally:
         block.close()
+        for site in recorder.holding.pop(id(frame), ()):
+            site.take(frame)
         recorder.live.pop(id(frame), None)
         if clocks.block is block:
             clocks.block = outer

@@ -175,8 +175,12 @@ class Function(Guard):
 
     def leave(self) -> None:
         if recorder := recording.current:
-            try:  # noqa: SIM105 - At the recursion limit, `suppress` could not be called.
-                self.end(recorder, id(get_frame(1)))
+            try:
+                frame = get_frame(1)
+                self.end(recorder, id(frame))
+                # If an operand has raised, its operation never began.
+                for site in recorder.holding.pop(id(frame), ()):
+                    site.take(frame)
             except RecursionError:
                 pass
 

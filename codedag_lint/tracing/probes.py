@@ -131,6 +131,7 @@ class Site(Probe):
             place = (recorder.live.get(key) or recorder.locate(frame)).place
             if place.spots.get((self.shape, callee.name)) not in sampler.finished:
                 operation.values = []
+                recorder.holding[key].add(self)
         return operation
 
     def _begin(self, recorder: Recorder, frame: FrameType, operation: Operation) -> None:
@@ -178,6 +179,8 @@ class Site(Probe):
             if form == AUGMENTED:
                 seen, label, is_target = self._updated(operation, value, index)
                 kind = KINDS[type(seen)]
+                if operation.held is not None:
+                    recorder.holding[id(frame)].add(self)
             if kind:
                 if kind < LIST:
                     operation.read(recorder.ledger, seen, kind, label, is_target)

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import traceback
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from types import FrameType
@@ -85,6 +85,8 @@ class Recorder:
         self.local = _Local()
         self.sinks: list[Sink] = []
         self.live: dict[int, Activation] = {}
+        #: By the id of a frame, the sites that keep its operands until their operation begins.
+        self.holding: defaultdict[int, set[Any]] = defaultdict(set)
         self.notes: list[str] = []
         self.track_memory = False
         #: Saves a call's arguments, if it wants them.

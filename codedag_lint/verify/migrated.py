@@ -1,6 +1,7 @@
 """Hands the recorder each migrated call: those of a plan, of `ops` and of any copy of `ops`."""
 
 import sys
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, wraps
@@ -25,6 +26,15 @@ _KEYWORDS = ("keep", "device", "exact", "approximate")
 
 def _runner(function: Callable[..., Any]) -> Runner:
     return lambda args, kwargs: function(*args, **kwargs)
+
+
+def _unowned_enhance(enhancer: Any) -> Callable[..., Any]:
+    """Its method, which can be stored on it with no cycle. A twin stands in once it has gone."""
+    if "enhance" in vars(enhancer):
+        return enhancer.enhance  # type: ignore[no-any-return]
+    find, twin = weakref.ref(enhancer), object.__new__(type(enhancer))
+    vars(twin).update(vars(enhancer))
+    return lambda *args, **kwargs: type(twin).enhance(find() or twin, *args, **kwargs)
 
 
 class Observer:
@@ -97,7 +107,7 @@ class Observer:
         made, reason = plain, _ = recorder.make(call, moves, args, kwargs)
         if moves and recorder.job.is_trial:
             plain, _ = recorder.make(call, False, args, kwargs)
-        enhance, original = made.enhance, plain.enhance
+        enhance, original = _unowned_enhance(made), _unowned_enhance(plain)
 
         def moved(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             recorder.thread.reason = reason  # If `ops` has made it, this is counted anew.

@@ -245,6 +245,27 @@ def test_memory_does_not_grow_with_the_run(tree, traced):
     assert found.stage("operator.mul").calls == found.stage("step").calls == 11_000
 
 
+def test_an_operand_that_raises_leaves_no_array_behind(tree, traced, tmp_path):
+    program = """
+        import contextlib, gc, weakref, numpy
+        def call(array):
+            numpy.roll(array, {}["shift"])
+        def update(array):
+            totals = {"sum": array}
+            totals[{}["name"]] += 1
+        gc.disable()
+        for work in (call, update):
+            left = weakref.ref(array := numpy.ones(2))
+            with contextlib.suppress(KeyError):
+                work(array)
+            del array
+            print(left())
+    """
+    tree({"main.py": program})
+    found = traced("main.py", samples=tmp_path / "samples", sampled=frozenset(["numpy.roll"]))
+    assert found.run == (0, "None\nNone\n", "")
+
+
 def test_each_rank_says_which_it_is(tree, traced, monkeypatch):
     tree({"main.py": ""})
     monkeypatch.setenv("RANK", "3")

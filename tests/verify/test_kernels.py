@@ -50,6 +50,9 @@ def test_a_vendored_copy_with_an_edited_kernel(tree, verify):
                 ops.cv2.flip(image, 0, image)
                 ops.cv2.flip.batched([image, image], 0)
                 ops.ImageEnhance.Color(Image.fromarray(image)).enhance(1.5)
+                import gc, weakref
+                gc.disable()
+                assert weakref.ref(ops.ImageEnhance.Color(Image.fromarray(image)))() is None
             """
         }
     )
