@@ -239,6 +239,9 @@ def _tensor_function(name: str, given: Given, fitted: bool) -> Value:
         ragged = first.ragged or (name.startswith(("cat", "concat")) and collected.ragged)
         marks = (Mark.VARIES if own else Mark.NONE) | first.marks & Mark.WORLD
         shape = first.shape if name in _SAME_SHAPE else None
+        if shape and (name == "stack" or any(each.shape for each in parts[1:])):
+            # The items have axes of their own.
+            shape = tuple((*each, None) if isinstance(each, tuple) else each for each in shape)
         marks |= Mark.RAGGED if ragged and shape is None else Mark.NONE
         return Value(None, marks, shape, dtype, graph=elementwise(*parts).graph)
     if name.endswith("_like"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from codedag_lint.analysis.arguments import by_name
 from codedag_lint.analysis.distributed.signatures import SIGNATURES
-from codedag_lint.analysis.ranks import worlds
+from codedag_lint.analysis.ranks import shapes, worlds
 from codedag_lint.analysis.ranks.events import Event, Kind, Problem
 from codedag_lint.analysis.ranks.expressions import Expressions
 from codedag_lint.analysis.ranks.habits import keeps_results
@@ -221,14 +221,10 @@ def _sized_for_each(call: _Call) -> bool:
 
 def _check_shape(state: Expressions, event: Event, call: _Call) -> None:
     tensor = call.shaped
-    ragged = Mark.RAGGED in tensor.marks and state.active == ALL
-    ragged = (
-        ragged or worlds.shapes_differ(tensor.shape, state.active)
-    ) and TURN not in state.within
+    wrong = shapes.clash(tensor.shape, state.active) if tensor.ragged else ""
+    if Mark.RAGGED in tensor.marks and state.active == ALL:
+        wrong = "needs one shape on all ranks, but this one's length differs by rank"
     is_list = event.operation == "all_gather"
     unsure = _sized_for_each(call) or (is_list and not call.output.fields)
-    if ragged and event.members == ALL and not unsure:
-        message = (
-            f"{event.label} needs one shape on all ranks, but this one's length differs by rank"
-        )
-        state.problems.append(Problem("shape-mismatch", event.trail[0], message))
+    if wrong and event.members == ALL and TURN not in state.within and not unsure:
+        state.problems.append(Problem("shape-mismatch", event.trail[0], f"{event.label} {wrong}"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from codedag_lint.analysis import trees
-from codedag_lint.analysis.ranks import worlds
+from codedag_lint.analysis.ranks import shapes, worlds
 from codedag_lint.analysis.ranks.events import (
     A_MESH,
     COLLECTIVES,
@@ -168,34 +168,35 @@ def of_arguments(events: list[Event]) -> Iterator[Problem]:
         for event in events:
             lanes = dict(event.arguments).get(name, (UNSURE,) * COUNT)
             for lane in worlds.lanes_of(event.mask & first.members):
-                is_open = isinstance(lanes[lane], tuple) and None in lanes[lane]  # type: ignore[operator]
-                entries[lane] = UNSURE if is_open else lanes[lane]
+                entries[lane] = lanes[lane]
+        among = LARGE if first.mask & LARGE else ALL
         if name == "shape":
-            entries = [e if e is UNSURE else _count(e) for e in entries]
-        if worlds.certainly_differ(tuple(entries), LARGE if first.mask & LARGE else ALL):
-            yield _disagreement(name, events, [entries[lane] for lane in worlds.lanes_of(LARGE)])
+            wrong = shapes.clash(tuple(entries), among)
+        else:
+            wrong = _difference(name, entries, among)
+        if wrong:
+            yield _disagreement(name, events, wrong)
             return
 
 
-def _count(shape: object) -> int:
-    total = 1
-    for length in shape if isinstance(shape, tuple) else ():
-        total *= length
-    return total
-
-
-def _disagreement(name: str, events: list[Event], entries: list[object]) -> Problem:
-    first = events[0]
-    known = [(rank, each) for rank, each in enumerate(entries) if each is not UNSURE]
+def _difference(name: str, entries: list[object], among: int) -> str:
+    lanes = tuple(UNSURE if isinstance(e, tuple) and None in e else e for e in entries)
+    if not worlds.certainly_differ(lanes, among):
+        return ""
+    large = (lanes[lane] for lane in worlds.lanes_of(LARGE))
+    known = [(rank, each) for rank, each in enumerate(large) if each is not UNSURE]
     other = next(pair for pair in known if pair[1] != known[0][1])
     both = " and ".join(f"{each} on rank {rank}" for rank, each in (known[0], other))
+    return f"needs the same `{name}` on all ranks, but has {both}"
+
+
+def _disagreement(name: str, events: list[Event], wrong: str) -> Problem:
+    first = events[0]
     site = _blamed(first) if len(events) > 1 else first.trail[-1]
     notes = tuple(("The other ranks call it here", _blamed(each)) for each in events[1:])
-    what = "number of elements" if name == "shape" else f"`{name}`"
     rule = "shape-mismatch" if name == "shape" else "collective-arg-mismatch"
     rule = "new-group-subset" if first.kind is Kind.NEW_GROUP else rule
-    message = f"{first.label} needs the same {what} on all ranks, but has {both}"
-    return Problem(rule, site, message, notes)
+    return Problem(rule, site, f"{first.label} {wrong}", notes)
 
 
 def of_loop(over: Site, items: Value, events: list[Event], *, joined: bool) -> Iterator[Problem]:

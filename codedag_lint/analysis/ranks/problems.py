@@ -13,6 +13,7 @@ from codedag_lint.analysis.ranks.matching import is_partial, settle
 from codedag_lint.analysis.ranks.messages import deadlocks
 from codedag_lint.analysis.ranks.relevance import is_worth_running
 from codedag_lint.analysis.ranks.running import Run, summary
+from codedag_lint.analysis.ranks.settings import is_ruled_out
 from codedag_lint.analysis.ranks.things import Function, Given
 from codedag_lint.analysis.ranks.values import UNKNOWN
 from codedag_lint.analysis.scopes import How, Scope
@@ -49,7 +50,7 @@ def _outcome(scope: Scope) -> _Outcome:
     events, found, _ = settle([each for each in run.events if each.kind is not Kind.YIELD])
     found += run.problems
     unmatched = [event for event in events if is_partial(event)]
-    found += diagnosis.of_unmatched(unmatched)
+    found += diagnosis.of_unmatched([e for e in unmatched if not is_ruled_out(e, Run.evaluate)])
     for event in events:
         if event.kind in COLLECTIVES and event.arguments and not is_partial(event):
             found += [e._replace(entrance=event.trail[0]) for e in diagnosis.of_arguments([event])]
