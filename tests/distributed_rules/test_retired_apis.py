@@ -35,6 +35,15 @@ def test_without_torch_the_newest_counts(lint, monkeypatch):
     assert lint("import torch.distributed as dist\ndist.gather_into_tensor(a, b)\n")
 
 
+def test_without_torch_a_name_that_older_ones_lack_is_an_unsafe_fix(fixed, monkeypatch):
+    monkeypatch.setattr("codedag_lint.linter.settings.installed_torch", lambda: None)
+    body = "dist.all_gather_into_tensor(a, b)\ndist.all_reduce(a, dist.reduce_op.MAX)\n"
+    text, (left,) = fixed(BOTH, body)
+    assert text == body.replace("reduce_op", "ReduceOp")
+    assert "needs torch 2.13" in left["fix"]["message"]
+    assert "all_gather_single" in fixed(BOTH, body, "--unsafe-fixes")[0]
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_replacement_exists_in_the_target(target):
     for api in apis().values():
