@@ -15,6 +15,7 @@ from codedag_lint.analysis.distributed.torch_source import (
     package_in,
 )
 from codedag_lint.catalog.distributed import ROOT, Answer, Basis, Kind, Use, is_distributed
+from codedag_lint.catalog.other_libraries import in_torch
 from codedag_lint.cli.classify_input import is_path, listed_apis
 from codedag_lint.cli.files import requested_files
 from codedag_lint.cli.output import shown, tell
@@ -54,6 +55,9 @@ def _find_uses(args: argparse.Namespace, paths: list[str], classifier: Classifie
     if wrapped := len(uses) - direct.total():
         summary += f", and {wrapped} more through wrappers"
     tell(f"{summary}.")
+    if inventory.unlisted:
+        libraries = ", ".join(f"`{each}`" for each in sorted(inventory.unlisted))
+        tell(f"note: The tree also calls {libraries}, whose own communication is not listed.")
     return uses
 
 
@@ -108,7 +112,7 @@ def _save(folder: Path, text: str) -> Path:
 
 def _emit_tests(folder: str, rows: Sequence[Row], classifier: Classifier) -> None:
     version = classifier.torch.version if classifier.torch else ""
-    tests = gloo_tests(dict.fromkeys(row.answer.api for row in rows), version)
+    tests = gloo_tests(dict.fromkeys(in_torch(row.answer.api) for row in rows), version)
     for api, reason in tests.left_out.items():
         tell(f"note: No test for `{api}`: {reason}.")
     if not tests.covered:

@@ -20,6 +20,7 @@ from codedag_lint.catalog.distributed import (
     ending_with,
     lookup,
 )
+from codedag_lint.catalog.other_libraries import by_mirror, in_torch
 
 #: What programs usually call these classes and modules.
 _NICKNAMES = {
@@ -80,7 +81,8 @@ class Classifier:
     def classify(self, name: str) -> Answer:
         """The answer for a full dotted name."""
         if name not in self._answers:
-            self._answers[name] = by_table(name) or self._by_source(name) or by_name(name)
+            listed = by_table(name) or by_mirror(name)
+            self._answers[name] = listed or self._by_source(name) or by_name(name)
         return self._answers[name]
 
     def exists(self, name: str) -> bool:
@@ -88,7 +90,7 @@ class Classifier:
         return bool(lookup(name) or self._find(name) or (self.torch and self.torch.declares(name)))
 
     def is_function(self, name: str) -> bool:
-        if api := lookup(name):
+        if api := lookup(in_torch(name)):
             return api.form in ("function", "method")
         return any(each.is_function for each in self._definitions(name))
 

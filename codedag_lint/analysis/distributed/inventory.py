@@ -18,6 +18,7 @@ from codedag_lint.analysis.project import Module
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.catalog.distributed import ROOT, Answer, Kind, Use, is_distributed, lookup
 from codedag_lint.catalog.finding import Place
+from codedag_lint.catalog.other_libraries import by_mirror, in_torch, unlisted
 
 _GROUP_MAKERS = frozenset({"_get_default_group", "new_group", "split_group"})
 
@@ -65,12 +66,17 @@ class Inventory:
         self._collectives: dict[_Function, list[Answer]] = {}
         #: What a function calls that involves no other rank's data, such as `get_rank`.
         self._helpers: dict[_Function, Answer] = {}
+        #: The libraries and classes that are called, and whose communication is not listed.
+        self.unlisted: set[str] = set()
         self._callers: defaultdict[_Function, list[_Function]] = defaultdict(list)
 
     def add(self, module: Module) -> None:
         source = module.source
         reached: list[Scope] = []
         for scope in module.scopes:
+            for symbol in names.called_symbols(scope).values():
+                if isinstance(symbol, names.External) and (library := unlisted(symbol.name)):
+                    self.unlisted.add(library)
             for node, apis, functions, called in self._sites(scope):
                 place = source.place(node)
                 cell = source.cell(place.start.row)
@@ -114,7 +120,7 @@ class Inventory:
         for node, symbols in sites.references(scope):
             if not symbols and _is_method_argument(node, scope):
                 symbols = _evaluated(node, scope)
-            apis = [name for name in map(api_name, symbols) if name]
+            apis = [name for name in map(_api_name, symbols) if name]
             functions = [e for e in symbols if isinstance(e, Scope) and e.is_function]
             runnable = list(filter(self._classifier.is_function, apis))
             yield _Site(node, runnable, [] if apis else functions, called=False)
@@ -157,15 +163,25 @@ class Inventory:
 
 def _prominence(answer: Answer) -> tuple[int, bool, bool, bool]:
     """Which of its APIs a wrapper is named after. `is_initialized` only guards the real work."""
-    api = lookup(answer.api)
+    api = lookup(in_torch(answer.api))
     sets_up = api is not None and api.participation == "group-lifecycle"
     return answer.kind.weight, answer.communicates, sets_up, ".is_" not in answer.api
+
+
+def _api_name(symbol: names.Symbol) -> str:
+    """Also a mirror's function, whether its library is installed or is the tree itself."""
+    if name := api_name(symbol):
+        return name
+    symbol = sites.unwrapped(symbol)
+    name = full_name(symbol) if isinstance(symbol, Scope) else ""
+    name = symbol.name if isinstance(symbol, names.External) else name
+    return name if by_mirror(name) else ""
 
 
 def _calls(scope: Scope) -> Iterator[_Site]:
     for call in scope.nodes(ast.Call):
         symbols = names.meanings(call.func, scope)
-        apis = [name for name in map(api_name, symbols) if name]
+        apis = [name for name in map(_api_name, symbols) if name]
         functions = []
         if not apis:
             functions = list(sites.autograd_forward(call, scope) or static_callees(call, scope))
@@ -202,7 +218,7 @@ def _held_apis(function: ast.expr, scope: Scope) -> list[str]:
         method = f"{ROOT}.ProcessGroup.{function.attr}"
         if lookup(method) and _is_group(function.value, scope):
             return [method]
-    return [name for name in map(api_name, _evaluated(function, scope)) if name]
+    return [name for name in map(_api_name, _evaluated(function, scope)) if name]
 
 
 def _is_group(node: ast.expr, scope: Scope) -> bool:
