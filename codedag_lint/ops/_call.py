@@ -83,10 +83,9 @@ def _as_array(spec: Spec, value: Any) -> Any:
 
 
 def load_images(call: Call) -> None:
-    """Decode lazily opened files. An error is the caller's: Pillow raises some only once."""
     if "pillow" in call.spec.accepts:
         for value in filter(_forms.is_pillow, call.inputs()):
-            value.load()
+            _forms.decode(value, rotating=call.spec.source.endswith(".rotate"))
 
 
 def map_arrays(function: Callable[[Array], Any], value: Any) -> Any:

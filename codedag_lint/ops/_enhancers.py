@@ -31,7 +31,7 @@ class _Deferred:
         self._spec = exact_spec(source, "pillow.blending.enhance", "image quality factor", "pillow")
         guarded(_devices.resolve, options.setting)
         if _forms.is_pillow(image):
-            image.load()
+            _forms.decode(image, rotating=False)
         snapshot = guarded(for_kernel, self._spec, "image", image)
         require(type(snapshot) is Array, _reasons.NOT_AN_ARRAY)
         require(snapshot.form.mode in _MODES, _reasons.DTYPE)

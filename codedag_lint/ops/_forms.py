@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 #: The Pillow modes whose pixels survive a round trip through NumPy.
 PILLOW_MODES = ("L", "P", "LA", "RGB", "RGBA", "CMYK", "YCbCr", "HSV", "I", "F")
+#: The formats whose mode and size are known to be final once a file is open. None is no file.
+_SETTLED = (None, "JPEG", "MPO", "PNG", "BMP", "GIF", "WEBP", "AVIF", "PPM", "JPEG2000", "TGA")
 
 
 class Form(Protocol):
@@ -60,6 +62,8 @@ class Picture(NamedTuple):
     @classmethod
     def of(cls, image: Any) -> Picture:
         require(image.mode in PILLOW_MODES, _reasons.DTYPE)
+        # A GIF's later frames are RGB, but keep a palette, which `ImageOps.expand` then applies.
+        require(image.mode == "P" or not image.palette, _reasons.DTYPE)
         require(all(image.size), _reasons.SHAPE)
         pixel = _cropped(image, (1, 1))
         return cls(image.mode, pixel.info, pixel if image.mode == "P" else None)
@@ -85,6 +89,16 @@ def is_pillow(value: object) -> bool:
     """An image of one of Pillow's own classes. Other subclasses are left to the original."""
     kind, module = type(value), sys.modules.get("PIL.Image")
     return bool(module and issubclass(kind, module.Image) and kind.__module__.startswith("PIL."))
+
+
+def decode(image: Any, *, rotating: bool) -> None:
+    """Load a lazily opened file. An error is the caller's: Pillow raises some only once.
+
+    Declines where Pillow would first read something that decoding may change. `rotate` copies
+    `info`, to which all but a JPEG may add. Not every format shows whether it is decoded yet.
+    """
+    require(image.format in ((None, "JPEG") if rotating else _SETTLED), _reasons.FILE)
+    image.load()
 
 
 def is_tensor(value: object) -> bool:

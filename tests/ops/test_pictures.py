@@ -1,9 +1,13 @@
 """Pillow images as inputs and as kept values."""
 
 import io
+import struct
+import zlib
 
 import pytest
-from PIL import Image, ImageOps
+import torch
+from PIL import Image, ImageEnhance, ImageOps
+from torchvision import transforms
 
 from codedag_lint import ops
 from tests.ops.harness import assert_same, outcome
@@ -28,3 +32,54 @@ def test_a_truncated_file_raises_pillows_error(photo, on_cpu):
     Image.fromarray(photo).save(file, "PNG")
     with pytest.raises(OSError, match="truncated"):
         ops.ImageOps.mirror(Image.open(io.BytesIO(file.getvalue()[:2000])))
+
+
+def _saved(photo, kind):
+    first, file = Image.fromarray(photo), io.BytesIO()
+    frames = {"save_all": True, "append_images": [ImageOps.invert(first)]}
+    first.save(file, kind, **(frames if kind in ("GIF", "WEBP", "TIFF") else {}))
+    data, text = file.getvalue(), b"tEXta\0b"
+    if kind == "PNG":  # Text after the pixels reaches `info` only when they are decoded.
+        chunk = struct.pack(">I", 3) + text + struct.pack(">I", zlib.crc32(text))
+        return data[:-12] + chunk + data[-12:]
+    return data
+
+
+def _composed(transform):
+    return transforms.Compose([transform]), ops.torchvision.transforms.Compose([transform])
+
+
+#: Each is the original, and then ours.
+ON_FILES = {
+    "rotate": (lambda im: im.rotate(20), lambda im: ops.Image.rotate(im, 20)),
+    "rotate a batch": (lambda im: [im.rotate(20)], lambda im: ops.Image.rotate.batched([im], 20)),
+    "expand": (lambda im: ImageOps.expand(im, 2), lambda im: ops.ImageOps.expand(im, 2)),
+    "convert": (lambda im: im.convert("L"), lambda im: ops.Image.convert(im, "L")),
+    "enhance": (
+        lambda im: ImageEnhance.Color(im).enhance(2),
+        lambda im: ops.ImageEnhance.Color(im).enhance(2),
+    ),
+    "RandomRotation": _composed(transforms.RandomRotation(30)),
+    "Pad": _composed(transforms.Pad(2)),
+}
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP"])
+def test_an_image_straight_from_a_file(photo, on_cpu, unchecked, kind):
+    data = _saved(photo, kind)
+
+    def result(function, frame):
+        image = Image.open(io.BytesIO(data))
+        image.seek(frame)
+        torch.manual_seed(0)
+        return outcome(function, image)
+
+    for frame in range(getattr(Image.open(io.BytesIO(data)), "n_frames", 1)):
+        for original, ours in ON_FILES.values():
+            assert_same(result(ours, frame), result(original, frame))
+
+
+@pytest.mark.parametrize(("kind", "name"), [("JPEG", "rotate"), ("WEBP", "expand")])
+def test_a_common_file_reaches_the_kernel(photo, on_cpu, kernels_only, kind, name):
+    results = (call(Image.open(io.BytesIO(_saved(photo, kind)))) for call in ON_FILES[name])
+    assert_same(*results)

@@ -19,6 +19,7 @@ from .._attempt import guarded
 from .._call import Call, for_kernel
 from .._composites import exact_spec
 from .._kernels.pillow.tensors import TV_IMAGE
+from .._kernels.pillow.transforms import rotate
 from .._reasons import Declined, require
 from ._recipes import Step, recipe_for
 
@@ -109,9 +110,9 @@ class Journey:
             recipe(transform, self)
 
     def take(self, step: Step) -> None:
-        if self._latest is None and self.kind == "pillow":
-            self._value.load()  # An error in decoding is the caller's.
         try:
+            if self._latest is None and self.kind == "pillow":
+                _forms.decode(self._value, rotating=step.kernel is rotate)
             before = self._latest or guarded(self._depart)
             # A step that writes in place must reach the caller's own tensor.
             require(not step.in_place or before is not self._start, _reasons.HOST_ALIAS)
