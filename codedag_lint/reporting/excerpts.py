@@ -26,7 +26,8 @@ def _marked(line: str, start: int, end: int) -> tuple[str, str]:
     if len(before) > _MAX_COLUMNS * 3 // 4 and len(before + inside + after) > _MAX_COLUMNS:
         before = "..." + before[-_MAX_COLUMNS // 4 :]
     carets = "^" * max(width(inside[: _MAX_COLUMNS - len(before)]), 1)
-    return _clipped(before + inside + after), " " * width(before) + carets
+    # A command to CI may lie across the edge of the mark.
+    return _clipped(printable(before + inside + after)), " " * width(before) + carets
 
 
 def excerpt(document: Document, place: Place, style: Style, colour: str) -> Iterator[str]:

@@ -1,11 +1,14 @@
 """Colour, and text that is safe to show in a terminal."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, TextIO
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+#: Runners obey `##[error]`, `##vso[...]` and `##teamcity[...]` anywhere in a line of the log.
+_COMMAND = re.compile(r"(##(?:vso|teamcity)?)\[", re.IGNORECASE)
 
 
 class Style(NamedTuple):
@@ -28,7 +31,9 @@ class Style(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """One line, in which control characters and direction overrides are spelled out."""
+    """One line, with control characters, direction overrides and commands to CI spelled out."""
+    if "##" in text:
+        text = _COMMAND.sub(r"\1\\x5b", text)
     if text.isprintable():
         return text
     return "".join(

@@ -169,6 +169,15 @@ def test_names_and_source_stay_text(tree, cli, resizing, output_format):
         assert commands == []
 
 
+@pytest.mark.parametrize("output_format", ["full", "concise", "github"])
+def test_no_text_is_a_command_to_a_runner(tree, cli, resizing, output_format):
+    source = resizing.replace("8))", "8))  # ##[error]a ###vso[task.complete] ##teamcity[b]")
+    tree({"##[group].py": source, "##vso[a].py": "a = '##vso' ##\f[b]\ndef"})
+    out = cli("--output-format", output_format).out
+    assert not re.search(r"##\w*\[", out)
+    assert r"##\x5bgroup].py" in out
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names")
 def test_a_diff_applies_whatever_the_files_are_called(tree, cli, resizing):
     names = ["a b.py", 'a "\\\n+++ b.py', "a\N{ZERO WIDTH NON-JOINER}图.py", "\x1b[2J.py"]
