@@ -3,7 +3,7 @@
 import argparse
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from codedag_lint.cli.parser import CLASSIFY_FORMATS, SCRIPT_MODES, build_parser
 from codedag_lint.linter.errors import UsageError, suggestion
@@ -82,12 +82,18 @@ def _expanded(path: str) -> list[str]:
     return sorted(glob(path.replace("[", "[[]"), recursive=True)) or [path]
 
 
+def _shielded(word: str, flags: Container[str]) -> str:
+    """A file such as `-x.py` is no flag. pre-commit and `*.py` put no `--` before it."""
+    is_file = word.startswith("-") and word != "-" and word not in flags and os.path.isfile(word)
+    return os.path.join(os.curdir, word) if is_file else word
+
+
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     """Raises UsageError, or SystemExit after `--help` and `--version`."""
     parser = build_parser()
     # Before Python 3.13, intermixed parsing loses the `--` that shields odd file names.
     split = argv.index("--") if "--" in argv else len(argv)
-    flags = list(argv[:split])
+    flags = [_shielded(word, parser._option_string_actions) for word in argv[:split]]
     for index in range(1, split):  # As in `python -m NAME`, the name may follow the `-m`.
         if flags[index] == "-m" and flags[index - 1].removeprefix("--") in SCRIPT_MODES:
             flags[index - 1 : index + 1] = "-m", flags[index - 1]

@@ -72,3 +72,9 @@ def test_an_error_fails_both_hooks_from_either_of_its_files(tree, cli, forking, 
         cli(*flags.split(), name) for flags in re.findall("entry: codedag-lint(.*)", manifest)
     ]
     assert [(code, finding in out) for code, out, _ in results] == [(1, True)] * 2
+
+
+def test_a_file_that_looks_like_a_flag_is_a_file(tree, reported):
+    names = ["--fix=a.py", "-d/a.py", "-h.py", "-x.py"]
+    tree(dict.fromkeys([*names, "--no-cache"], "def"))
+    assert reported("--force-exclude", "--no-cache", *names) == [f"{n}:1:CDL001" for n in names]
