@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 from codedag_lint.analysis.arrays.chains import Chain, Link, Part, chains
@@ -56,7 +57,7 @@ def findings(context: Context, *, media: bool) -> Iterator[Finding]:
             if part.is_media != media:
                 continue
             if media or not (part.refusal and part.head.operation.node in in_tails()):
-                yield _finding(context, chain, part, group)
+                yield from _part_findings(context, chain, part, group)
     if media and context.options.own_specs:
         from codedag_lint.analysis.arrays.own import own_calls
 
@@ -94,20 +95,38 @@ def _own_finding(context: Context, operation: Operation) -> Finding:
     return context.rule.finding(message, place(operation), fix=fix, refusal=refusal)
 
 
-def _finding(context: Context, chain: Chain, part: Part, group: int) -> Finding:
-    fix, refusal = None, part.refusal or None
-    if not refusal:
+def _part_findings(context: Context, chain: Chain, part: Part, group: int) -> Iterator[Finding]:
+    """One, and one more for each expression that is too deep to be rewritten with the rest."""
+    while part.links and not (refusal := part.refusal):
         from codedag_lint.codemod.expressions import CannotRewrite
-        from codedag_lint.codemod.migration import migration_edits
+        from codedag_lint.codemod.unnesting import TooDeep
 
         try:
-            edits = migration_edits(chain, part.links, context.options.vendored_ops)
+            yield _finding(context, part, fix=_fix(context, chain, part, group))
+            return
+        except TooDeep as error:
+            stuck = [link for link in part.links if link.operation.node in error.nodes]
+            yield _finding(context, replace(part, links=stuck), refusal=str(error))
+            part = chain.rest_of(part, stuck)
         except CannotRewrite as error:
             refusal = str(error)
-        else:
-            action = "Call it through `ops`" if len(part.links) == 1 else "Call them through `ops`"
-            safe = part.outcome is Outcome.SAFE
-            fix = Fix(action if safe else f"{action}, though {part.reason}", edits, safe, group)
+            break
+    if part.links:
+        yield _finding(context, part, refusal=refusal)
+
+
+def _fix(context: Context, chain: Chain, part: Part, group: int) -> Fix:
+    from codedag_lint.codemod.migration import migration_edits
+
+    edits = migration_edits(chain, part.links, context.options.vendored_ops)
+    action = "Call it through `ops`" if len(part.links) == 1 else "Call them through `ops`"
+    safe = part.outcome is Outcome.SAFE
+    return Fix(action if safe else f"{action}, though {part.reason}", edits, safe, group)
+
+
+def _finding(
+    context: Context, part: Part, *, fix: Fix | None = None, refusal: str | None = None
+) -> Finding:
     return context.rule.finding(
         _message(part),
         place(part.head.operation),

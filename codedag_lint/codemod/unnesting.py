@@ -36,8 +36,15 @@ class Lift(NamedTuple):
     statement: ast.stmt
 
 
+class TooDeep(CannotRewrite):
+    def __init__(self, reason: str, outermost: ast.AST) -> None:
+        super().__init__(reason)
+        #: Those of the one expression that cannot be rewritten.
+        self.nodes = set(ast.walk(outermost))
+
+
 def lifts(recipes: Mapping[Operation, Recipe]) -> dict[Operation, Lift]:
-    """Raises CannotRewrite if what remains would be nested too deeply."""
+    """Raises TooDeep if what remains would be nested too deeply."""
     moved: dict[ast.AST, Operation] = {e.node: e for e in recipes if recipes[e].function}
     kept = {node: each for node, each in moved.items() if "keep" in recipes[each].flags}
     found: dict[Operation, Lift] = {}
@@ -58,9 +65,10 @@ def lifts(recipes: Mapping[Operation, Recipe]) -> dict[Operation, Lift]:
                 break
         if depth > _DEEPEST:
             text = shorten(operation.scope.module.source.segment(operation.node), _QUOTED)
-            raise CannotRewrite(
+            raise TooDeep(
                 f"the rewrite would nest more than {_DEEPEST} calls around `{text}`. "
-                "Split the expression first"
+                "Split the expression first",
+                next(each for each in reversed(around) if each in moved),
             )
     return found
 

@@ -4,6 +4,8 @@ import textwrap
 
 import pytest
 
+from codedag_lint.analysis.arrays import chains
+
 HEAD = "import cv2\nimport numpy as np\n"
 OPS = "from codedag_lint import ops\n"
 
@@ -70,7 +72,10 @@ BODIES = {
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(("before", "after"), BODIES.values(), ids=BODIES)
-def test_body(fix, before, after, newline):
+def test_body(fix, monkeypatch, before, after, newline):
+    # One operator shows a layout best, though by itself it would get no fix.
+    monkeypatch.setattr(chains, "_is_cheap_and_alone", lambda _: False)
+
     def module(imports, body):
         function = "def f(p, m, s):\n    x = cv2.imread(p)\n" + textwrap.indent(body, "    ")
         return f"{imports}{function}\n".replace("\n", newline)
@@ -144,6 +149,16 @@ def test_a_refusal_says_why(fix, cli, text, reason):
     assert fix(HEAD + text) == HEAD + text
     (line,) = [each for each in cli("main.py").out.splitlines() if "no fix:" in each]
     assert reason in line
+
+
+@pytest.mark.parametrize(
+    "line", ['print(f"{d["a"]} {cv2.flip(x, 1)}")', 'print(cv2.flip(d[f"{d["a"]}"], 1))']
+)
+def test_a_newer_f_string_is_promised_no_fix_that_is_then_refused(lint, tmp_path, line):
+    code = f"import cv2\ndef f(x, d):\n    {line}\n    return cv2.blur(x, (3, 3))\n"
+    unfixable = [each["refusal"] for each in lint(code) if each["fix"] is None]
+    assert [each["refusal"] for each in lint(code, "--fix")] == unfixable
+    assert "ops.cv2.blur" in (tmp_path / "main.py").read_text()
 
 
 def test_a_long_sum_is_rewritten_only_as_deep_as_python_can_parse(fix):

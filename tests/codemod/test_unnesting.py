@@ -91,3 +91,15 @@ def test_what_cannot_be_split_is_not_nested_deeply(lint, cli):
     assert (
         "around `cv2.imread('a') / 255`. Split the expression" in cli("main.py", "--no-cache").out
     )
+
+
+def test_a_deep_expression_does_not_hold_up_the_rest_of_its_chain(lint, tmp_path):
+    deep = "b = ((a / 255 - m) / s + 1) * 2 if out else a"
+    code = f"{HEAD}    a = (a - 1) * 2\n    {deep}\n    return (b - m) * 3\n"
+    assert [each["fix"] is None for each in lint(code)] == [False, True]
+    (left,) = lint(code, "--fix")
+    assert "Split the expression" in left["refusal"]
+    text = (tmp_path / "main.py").read_text()
+    assert deep in text
+    assert "a = ops.operator.mul(ops.operator.sub(a, 1, keep=True), 2)\n" in text
+    assert "return ops.operator.mul(ops.operator.sub(b, m, keep=True), 3)\n" in text

@@ -173,9 +173,20 @@ def _obstacle(operation: Operation) -> str:
         node, scope = scope.node, scope.parent
     if any(isinstance(each, ast.JoinedStr) for each in around):
         return "it is inside an f-string"
+    if _overlaps_stand_in(operation):
+        return "it would change syntax that this Python cannot read"
     if sum(isinstance(each, ast.expr) for each in around) > _MAX_NESTING:
         return "the expression is nested too deeply"
     return ""
+
+
+def _overlaps_stand_in(operation: Operation) -> bool:
+    """Whether it is in, or has in it, syntax such as an f-string of a newer Python."""
+    source = operation.scope.module.source
+    if not source.masked:
+        return False
+    _, start, end = source.place(operation.node)
+    return any(first < end and start < last for first, last in source.masked)
 
 
 @per_scope
