@@ -1,5 +1,6 @@
 """What `batchable-tail` reports, refuses and writes."""
 
+import re
 import textwrap
 
 import pytest
@@ -356,3 +357,37 @@ def test_a_noqa_leaves_the_steps_to_the_other_rules(lint, tmp_path):
     text = (tmp_path / "main.py").read_text()
     assert "ops.operator.truediv" in text
     assert "ops.tail" not in text
+
+
+OWN_COMPOSE = """
+class Compose:
+    def __init__(self, steps): self.steps = steps
+    def __call__(self, image, label):
+        for step in self.steps:
+            image, label = step(image, label)
+        return image, label
+def flip(image, label): return cv2.flip(image, 1), label
+def blur(image, label): return cv2.blur(image, (3, 3)), label
+def scale(image, label): return image.astype(np.float32) / 255, label
+"""
+
+
+@pytest.mark.parametrize(
+    ("image", "steps", "marked"),
+    [
+        ("photo(index) / 255", "[flip]", {"flip"}),
+        ("photo(index) / 255", "[blur, flip]", None),
+        ("photo(index) / 255", "[flip, blur]", None),
+        ("photo(index)", "[scale, flip, blur]", None),
+        ("photo(index)", "[blur, scale, flip]", {"scale", "flip"}),
+        ("photo(index) / 255", "[blur] if index else [flip]", {"flip"}),
+    ],
+)
+def test_a_loop_over_transforms_is_taken_in_order(lint, tmp_path, image, steps, marked):
+    left = lint(program(f"return Compose({steps})({image}, index)") + OWN_COMPOSE, *ONLY, "--fix")
+    text = (tmp_path / "main.py").read_text()
+    if marked is None:
+        assert "ops.tail" not in text
+        assert ["`cv2.blur`" in each["refusal"] for each in left] == [True]
+    else:
+        assert set(re.findall(r"def (\w+)\(image, label\):.*ops\.tail", text)) == marked

@@ -2,12 +2,14 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from codedag_lint.analysis import names
 from codedag_lint.analysis.evaluation import Evaluator
 from codedag_lint.analysis.guards import guards
-from codedag_lint.analysis.objects import Callee, Instance, Items, Supplied, Value, Values
+from codedag_lint.analysis.objects import Callee, Frame, Instance, Items, Supplied, Value, Values
+from codedag_lint.analysis.tails import marks
 from codedag_lint.analysis.tails.steps import PRESET, Role, Step, transform_step
 from codedag_lint.analysis.workers import library_arguments
 
@@ -52,6 +54,22 @@ def members(value: Value, evaluator: Evaluator) -> list[Member]:
         return [Member(each, evaluator.values(*each), False) for each in given]
     lists = evaluator.all_values(given) if name.endswith(".Compose") else ()
     entries = (entry for each in lists if isinstance(each, Items) for entry in each.entries)
+    return _listed(entries, evaluator)
+
+
+def looped_lists(call: ast.Call, frame: Frame, evaluator: Evaluator) -> list[list[Member]]:
+    """For the call in `for t in transforms: image = t(image)`, each list that the loop may take."""
+    scope = frame.scope
+    statement = scope.parents[call]
+    match marks.callee(call, scope), statement, scope.parents.get(statement):
+        case ast.Name(name), ast.Assign(), ast.For(ast.Name(target), items) if name == target:
+            lists = evaluator.values(items, frame)
+            if all(isinstance(each, Items) for each in lists):
+                return [_listed(each.entries, evaluator) for each in lists if type(each) is Items]
+    return []
+
+
+def _listed(entries: Iterable[tuple[object, Supplied]], evaluator: Evaluator) -> list[Member]:
     return [
         Member(where, evaluator.values(*where), key is None and _is_conditional(where))
         for key, where in dict.fromkeys(entries)

@@ -206,10 +206,16 @@ class Runs:
         return run
 
     def _follower(self, frame: Frame, run: Run) -> Follower:
-        return Follower(frame.scope, run, partial(self._passed, frame, run))
+        return Follower(frame.scope, run, partial(self._passed, frame, run, set()))
 
     def _passed(
-        self, frame: Frame, run: Run, call: ast.Call, argument: ast.expr, keys: Keys
+        self,
+        frame: Frame,
+        run: Run,
+        met: set[ast.Call],
+        call: ast.Call,
+        argument: ast.expr,
+        keys: Keys,
     ) -> Run:
         """`step` finishes whatever the callee does not accept, so this only judges the gain."""
         scope, evaluator = frame.scope, self._evaluator
@@ -225,8 +231,42 @@ class Runs:
         is_absent = all(isinstance(each, Constant) for each in values) and any(guards(call, scope))
         if inner.obstacle and (is_repeated or is_absent or not evaluator.may_run(call, frame)):
             inner = Run(exits={keys})
+        if call not in met and (slot := slots.get(argument)) is not None:
+            first = run.steps[0] if is_repeated else None
+            lists = pipelines.looped_lists(call, frame, evaluator)
+            ahead = [self._after(first, each, given, Supplied(call, frame)) for each in lists]
+            found = [
+                self._in_the_way(each, given, slot, keys) for each in ahead if each is not None
+            ]
+            if found and all(found):
+                inner = Run(obstacle=found[0])
+        met.add(call)
         inner.steps.insert(0, _call_step(call, scope, inner.exits))
         return inner
+
+    def _after(
+        self, first: Step | None, members: list[pipelines.Member], given: Arguments, where: Supplied
+    ) -> list[pipelines.Member] | None:
+        """The members after the last that begins a run with this step. None if none does."""
+        if first is None:
+            return members
+        for index, member in reversed(list(enumerate(members))):
+            begun = (run for value in member.values for run in self.begun_by(value, given, where))
+            if any(run.steps[0] == first for run in begun):
+                return members[index + 1 :]
+        return None
+
+    def _in_the_way(
+        self, members: list[pipelines.Member], given: Arguments, slot: Slot, keys: Keys
+    ) -> Obstacle | None:
+        """What stops an image in a loop over transforms, as long as it keeps its place."""
+        for member in members:
+            onward = self._taken_by(member.values, given, slot, keys, member.where)
+            if onward.obstacle and not member.is_optional:
+                return onward.obstacle
+            if not onward.exits <= {keys, (slot, *keys)}:
+                break
+        return None
 
     def _taken_by(
         self,
