@@ -43,8 +43,10 @@ def _name(code: CodeType) -> str:
         for folder, name in _HOOKED.items():
             if os.path.join("torch", "distributed", folder, "") in code.co_filename:
                 return name
-    if code.co_name == "__init__":
-        return code.co_qualname.removesuffix(".__init__")
+    if "<locals>" in code.co_qualname:
+        return ""  # A decorator's wrapper, or a dataclass's own constructor.
+    if code.co_name in ("__init__", "__post_init__"):
+        return code.co_qualname.rpartition(".")[0]
     return code.co_qualname if code.co_name in ("forward", "__exit__") else code.co_name
 
 
@@ -61,7 +63,7 @@ def _site(frames: Iterable[tuple[CodeType, int]]) -> Site:
         elif not lines and not filename.startswith(_OURS):
             direct = direct and filename.endswith(_THIN)
             if code.co_name not in _WRAPPERS and not filename.endswith("contextlib.py"):
-                api = _name(code)
+                api = _name(code) or api
     return Site(tuple(lines), api, direct)
 
 

@@ -103,6 +103,24 @@ def test_the_summary(on_ranks):
     assert on_ranks("", "--out", "reports").code == 0
 
 
+def test_a_call_in_a_library_is_named_after_what_the_script_calls(on_ranks, tree):
+    library = """
+        import dataclasses, torch.distributed as dist
+        def timed(function):
+            def wrapped_fn(): function()
+            return wrapped_fn
+        @timed
+        def step(): dist.barrier()
+        @dataclasses.dataclass
+        class Arguments:
+            def __post_init__(self): dist.barrier()
+    """
+    tree({"site-packages/engine.py": library})
+    body = "sys.path.append('site-packages')\nimport engine\nengine.step()\nengine.Arguments()"
+    out = on_ranks(body, "--output-format", "full").out
+    assert "barrier in step" in out and "barrier in Arguments" in out
+
+
 def test_a_torch_that_cannot_be_served(monkeypatch):
     from codedag_lint.simulator import internals
 
