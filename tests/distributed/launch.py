@@ -4,11 +4,13 @@ Usage: launch.py FOLDER, where FOLDER/jobs.json lists {"path", "launch", "patien
 FOLDER/N and leaves `stdout`, `stderr` and `status` there.
 """
 
+import builtins
 import functools
 import gc
 import importlib
 import json
 import os
+import resource
 import runpy
 import signal
 import sys
@@ -89,6 +91,31 @@ def adapt(patience):
     mp.Process = Process
 
 
+class Clock:
+    """The `time` of a program. Only its own calls move it, so load cannot choose its path."""
+
+    def __init__(self):
+        self.now = 0.0
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+    def monotonic(self):
+        self.now += 0.005
+        return self.now
+
+    perf_counter = time = monotonic
+
+
+def with_own_clock():
+    clock = Clock()
+
+    def load(name, *arguments):
+        return clock if name == "time" else __import__(name, *arguments)
+
+    return {"__builtins__": vars(builtins) | {"__import__": load}}
+
+
 def fork(function, *args):
     if pid := os.fork():
         return pid
@@ -109,7 +136,7 @@ def run_program(job, variables):
     sys.argv = [job["path"]]
     sys.path[0] = str(Path(job["path"]).parent)
     adapt(job["patience"])
-    runpy.run_path(job["path"], run_name="__main__")
+    runpy.run_path(job["path"], with_own_clock(), run_name="__main__")
 
 
 def run_job(job, folder):
@@ -141,6 +168,7 @@ def run_job(job, folder):
 
 def main(folder):
     torch.set_num_threads(1)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # gloo aborts on tensors of different sizes.
     for name in SLOW_IMPORTS:
         importlib.import_module(name)
     gc.freeze()

@@ -36,7 +36,7 @@ def _run(folder):
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     command = [sys.executable, HERE / "launch.py", folder]
-    subprocess.run(command, env=os.environ | variables, check=True, timeout=600)
+    subprocess.run(command, env=os.environ | variables, check=True, timeout=540)
 
 
 def _agrees(row, status, printed, errors):

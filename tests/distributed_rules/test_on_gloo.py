@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
-RULES = "CDL211,CDL212,CDL213,CDL214,CDL215,CDL216,CDL217,CDL221,CDL222"
+RULES = "CDL208,CDL211,CDL212,CDL213,CDL214,CDL215,CDL216,CDL217,CDL221,CDL222"
 #: Each function returns whether it got what was intended. `rank + 1` sums to 3.
 CASES = """
 import time
@@ -79,6 +80,17 @@ def list_written_in_the_call(rank):
     dist.broadcast_object_list([name], src=0)
     return name == "0"
 
+def flat_buffer_for_a_matrix(rank):
+    t = torch.ones(2, 3) if dist.get_rank() == 0 else torch.zeros(6)
+    dist.broadcast(t, 0)
+    return t.sum() == 6
+
+def turned_matrix(rank):
+    t = torch.zeros(2, 3) if dist.get_rank() == 0 else torch.zeros(3, 2)
+    t[1, 0] = rank + 1
+    dist.all_reduce(t)
+    return t[1, 0] == 3
+
 def gathered_activations(rank):
     x = torch.ones(1, requires_grad=True)
     scale = torch.ones(1, requires_grad=True)
@@ -107,12 +119,13 @@ def accumulation_ends_in_the_wrapper(rank):
     return wrapped.module.weight.grad == 3
 """
 RUNNER = """
-import datetime, json, runpy, sys
+import datetime, json, pathlib, runpy, signal, sys
 import torch.distributed as dist
 
+signal.alarm(300)
 rank = int(sys.argv[1])
 store = dist.FileStore("store", 2)
-wait = datetime.timedelta(seconds=60)
+wait = datetime.timedelta(seconds=240)
 dist.init_process_group("gloo", store=store, rank=rank, world_size=2, timeout=wait)
 failed = []
 for path in ("before.py", "main.py"):
@@ -123,8 +136,10 @@ for path in ("before.py", "main.py"):
         except AttributeError:
             right = False
         failed += [] if right else [f"{path}:{name}"]
-print(json.dumps(failed))
-dist.barrier()
+pathlib.Path(f"{rank}.json").write_text(json.dumps(failed))
+# Through the store, since a rank that closes its sockets can fail one that is still in a barrier.
+store.set(f"done {rank}", "")
+store.wait([f"done {1 - rank}"], wait)
 dist.destroy_process_group()
 """
 
@@ -140,13 +155,16 @@ def test_findings_and_fixes_agree_with_gloo(lint, tree):
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     variables = os.environ | {"GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"}
     commands = [[sys.executable, "runner.py", r, *(f.name for f in functions)] for r in "01"]
-    ranks = [subprocess.Popen(each, env=variables, stdout=subprocess.PIPE) for each in commands]
+    ranks = [subprocess.Popen(each, env=variables) for each in commands]
     try:
-        failed = {name for rank in ranks for name in json.loads(rank.communicate(timeout=120)[0])}
+        for rank in ranks:
+            rank.wait()
     finally:
         for rank in ranks:
             rank.kill()
+            rank.wait()
 
+    failed = {name for rank in "01" for name in json.loads(Path(f"{rank}.json").read_text())}
     assert failed == {
         *(f"before.py:{name}" for name in reported),
         *(f"main.py:{name}" for name in reported if not name.startswith("fixable")),

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class Run(NamedTuple):
 def warm(tmp_path_factory):
     """Runs the command with these words, in the current folder."""
     folder = tmp_path_factory.mktemp("warm")
-    paths = {name: str(folder / name) for name in ("out", "err")}
+    numbers = count()
     variables = {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"}
     with subprocess.Popen(
         # As a file, it would be taken for the user's code.
@@ -52,6 +53,9 @@ def warm(tmp_path_factory):
     ) as server:
 
         def run(*words, **variables):
+            # New files for each run, which nothing that is left of another can write to.
+            number = next(numbers)
+            paths = {name: str(folder / f"{number}.{name}") for name in ("out", "err")}
             request = {"words": list(map(str, words)), "cwd": os.getcwd(), "variables": variables}
             print(json.dumps(request | paths), file=server.stdin, flush=True)
             code = int(server.stdout.readline())

@@ -199,10 +199,14 @@ def test_ctrl_c_leaves_nothing(tree):
     source = WORK.replace("print(total.item())", "").format(waiting, "work(int(os.getenv('RANK')))")
     tree({"main.py": f"import signal\n{source}"})
     with start(stderr=subprocess.PIPE, start_new_session=True) as command:
-        pids = [pid for _ in range(2) for pid in command.stdout.readline().split()]
-        processes = [psutil.Process(int(pid)) for pid in pids]
-        os.killpg(command.pid, signal.SIGINT)
-        assert (command.communicate()[1], command.returncode) == ("Interrupted.\n", 130)
+        try:
+            pids = [pid for _ in range(2) for pid in command.stdout.readline().split()]
+            processes = [psutil.Process(int(pid)) for pid in pids]
+            os.killpg(command.pid, signal.SIGINT)
+            errors = command.communicate(timeout=120)[1]
+        finally:
+            command.kill()  # Or a failure would wait for ranks that never end.
+    assert (errors, command.returncode) == ("Interrupted.\n", 130)
     assert len(processes) == 6
     for process in psutil.process_iter(["status"]):
         assert process not in processes or process.info["status"] == psutil.STATUS_ZOMBIE

@@ -27,7 +27,7 @@ def test_values_are_those_of_gloo(warm, tree, tmp_path):
     (tmp_path / "gloo").mkdir()
     variables = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONDONTWRITEBYTECODE": "1"}
     command = [sys.executable, HERE / "gloo.py", str(RANKS), *scripts]
-    subprocess.run(command, cwd=tmp_path / "gloo", env=variables, check=True, timeout=900)
+    subprocess.run(command, cwd=tmp_path / "gloo", env=variables, check=True, timeout=540)
     differences = []
     for script in scripts:
         result = warm("--simulate", script, "--ranks", RANKS, "--isolated", "--quiet")

@@ -54,6 +54,7 @@ def launch(job, *, stdout):
 
 
 def command(request):
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # The requests are the server's alone.
     os.chdir(request["cwd"])
     os.environ.update(request["variables"])
     for descriptor, name in ((1, "out"), (2, "err")):
@@ -66,6 +67,7 @@ if __name__ == "__main__":
     for name in SLOW_IMPORTS:
         importlib.import_module(name)
     launching.launch = launch
+    launching.free_memory = lambda: 1 << 40  # What is free depends on what else is running.
     gc.freeze()
     while line := sys.stdin.readline():
         print(in_fork(lambda: command(json.loads(line))), flush=True)
