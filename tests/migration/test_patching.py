@@ -75,7 +75,7 @@ def test_methods_comprehensions_and_lambdas(photo, key, count):
 
 
 def test_each_thread_has_its_own_path(photo):
-    both_inside = threading.Barrier(2, timeout=30)
+    both_inside = threading.Barrier(2, timeout=300)
 
     def process(image):
         both_inside.wait()

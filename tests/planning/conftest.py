@@ -104,6 +104,7 @@ class Project:
         trace = read_trace(Path(TRACE))
         replays = trace.replays["cpu"] if "cpu" in trace.replays else trace.replays.popitem()[1]
         trace.replays = {"cpu": replays | {"device": "cpu", "import_seconds": import_seconds}}
+        trace.seconds = 1.0
         for stage in trace.stages:
             stage.median_seconds = stage.first_seconds = 1e-3
             stage.total_seconds = stage.own_seconds = 1e-3 * stage.calls
@@ -144,4 +145,6 @@ def project(traced, tmp_path, monkeypatch, cli):
     )
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CODEDAG_DEVICE", raising=False)
-    return Project(cli)
+    project = Project(cli)
+    project.price({})  # No test may depend on a time that was really measured.
+    return project

@@ -40,7 +40,6 @@ def test_nothing_moves_without_a_clear_gain(project):
 
 
 def test_decoding_dominates(project):
-    project.price({})
     trace = read_trace(TRACE)
     decoding = next(stage for stage in trace.stages if stage.name == "cv2.imdecode")
     decoding.total_seconds = decoding.own_seconds = 5.0
@@ -50,7 +49,6 @@ def test_decoding_dominates(project):
 
 @pytest.mark.parametrize(("steps", "seconds"), [(1, 5.0), (4, 0.0)])
 def test_a_call_that_ran_once_beside_a_training_loop_is_set_up(project, steps, seconds):
-    project.price({})
     trace = read_trace(TRACE)
     named = {stage.name: stage for stage in trace.stages}
     named["numpy.savez"].total_seconds = named["numpy.savez"].own_seconds = 5.0
@@ -96,7 +94,6 @@ def test_a_neighbouring_script_holds_back_only_the_patch(tree, cli):
 
 
 def test_time_outside_arrays_is_told(project, cli):
-    project.price({})
     trace = read_trace(TRACE)
     for stage in (each for each in trace.stages if each.name in ("prepare", "main")):
         stage.total_seconds = stage.own_seconds = 5.0
@@ -198,7 +195,6 @@ def test_work_in_a_forked_pool(project):
     for stage in trace.stages:
         stage.process = "forked"
     write_trace(trace, TRACE)
-    project.price({})
     assert "trace it with the `spawn` start method" in project.plan()["advice"]
 
 
@@ -220,7 +216,6 @@ def test_several_devices(project):
 
 
 def test_estimates_follow_the_profile_and_are_labelled(project, cli):
-    project.price({})
     slow = {"version": 1, "name": "Old card", "device": "cuda:0", "measured": True}
     slow |= {"launch_seconds": 1.0, "copy_latency_seconds": 0, "flops": 1e9}
     slow |= {f"{kind}_bytes_per_second": 1e9 for kind in ("upload", "download", "memory")}

@@ -98,7 +98,8 @@ def plan(original, tmp_path, monkeypatch, cli):
         assert column["finish"] >= 0 and key == "3 128 128 float32 False 4 False"
         column = dict.fromkeys(column, 0.0) | {"finish": 1e-3} | times
         replays["columns"] = {key.removesuffix("False") + str(workers > 0): column}
-        loader.workers, loader.loop_seconds = workers, 1.0
+        loader.workers, loader.loop_seconds, loader.start_seconds = workers, 1.0, 0.0
+        trace.seconds = 2.0
         write_trace(trace, TRACE)
         result = cli("--runtime", TRACE, "--output-format", "json", *flags)
         assert result.code == 0, result.err

@@ -107,10 +107,17 @@ def test_workers_that_are_running_already(caplog):
 
 
 def test_an_error_in_a_worker():
+    def read():
+        batches = iter(forking(Broken(), 1))
+        try:
+            next(batches)
+        finally:
+            batches._shutdown_workers()  # The error would keep them until a collection.
+
     with pytest.raises(ValueError, match="Caught") as plain:
-        list(forking(Broken(), 1))
+        read()
     with pytest.raises(ValueError, match="Caught") as found, EnhancedTracer().tracing_context():
-        list(forking(Broken(), 1))
+        read()
     assert str(found.value) == str(plain.value)
 
 

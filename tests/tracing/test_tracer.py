@@ -330,12 +330,12 @@ def test_a_wrapped_context_and_threads(graph):
         with tracer.tracing_context():
             yield
 
-    tracer, threads = EnhancedTracer(), threading.active_count()
+    tracer, threads = EnhancedTracer(), set(threading.enumerate())
     with wrapped(tracer), ThreadPoolExecutor(1) as pool:
         list(pool.map(shrink, [np.flip(IMAGE)] * 3))
     assert graph(tracer).calls["shrink->cv2.resize"] == 3
     assert graph(tracer).calls["numpy.flip"] == 1
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads  # One of an earlier test's may have ended.
 
 
 def test_a_thread_whose_first_frame_is_the_users(graph):
