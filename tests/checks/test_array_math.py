@@ -74,7 +74,7 @@ def test_a_cast_moves_only_beside_other_work(lint, tmp_path, code, steps):
 
 DATASET = """\
 import cv2, torch
-def scale(x): return x[..., 0] / 255 - 1
+def scale(x): return x[..., 0] / 255
 class Shift:
     def __call__(self, x): return x.astype("float32") - 1
 class Data(torch.utils.data.Dataset):
@@ -132,23 +132,3 @@ def test_a_tail_is_reported_once(lint, loader, comment, options, code):
         f"        return cv2.imread(i).astype('float32') / 255  {comment}\n{loader}"
     )
     assert [each["code"] for each in lint(text, *options)] == [code]
-
-
-@pytest.mark.parametrize(
-    ("code", "calls"),
-    [
-        ("return raw * 10", 0),
-        ("return np.clip(raw, 9, 99)", 0),
-        ("return np.pad(raw, 2)", 0),
-        ("x = raw * 10\n    return x, x + 1", 0),
-        ("x = cv2.flip(raw, 1)\n    return x, x * 10", 1),
-        ("return cv2.flip(raw, 1) * 10", 2),
-        ("return cv2.flip(raw * 10, 1)", 2),
-        ("return raw * 10 + 1", 2),
-        ("return np.exp(raw)", 1),
-    ],
-)
-def test_a_cheap_step_is_not_given_two_copies_of_its_own(lint, tmp_path, code, calls):
-    left = lint(HEAD.replace("x = raw / 255", code), "--fix")
-    assert (tmp_path / "main.py").read_text().count("ops.") == calls
-    assert all("costs less than the copies" in each["refusal"] for each in left)

@@ -4,8 +4,6 @@ import textwrap
 
 import pytest
 
-from codedag_lint.analysis.arrays import chains
-
 HEAD = "import cv2\nimport numpy as np\n"
 OPS = "from codedag_lint import ops\n"
 
@@ -72,10 +70,7 @@ BODIES = {
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(("before", "after"), BODIES.values(), ids=BODIES)
-def test_body(fix, monkeypatch, before, after, newline):
-    # One operator shows a layout best, though by itself it would get no fix.
-    monkeypatch.setattr(chains, "_is_cheap_and_alone", lambda _: False)
-
+def test_body(fix, before, after, newline):
     def module(imports, body):
         function = "def f(p, m, s):\n    x = cv2.imread(p)\n" + textwrap.indent(body, "    ")
         return f"{imports}{function}\n".replace("\n", newline)

@@ -17,14 +17,11 @@ from codedag_lint.analysis.memo import per_scope
 from codedag_lint.analysis.origins import origins
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.spots import Spot
-from codedag_lint.catalog.opspec import Parity
 
 _MIGRATED = Verdict(Outcome.SAFE)
 _IN_WORKERS = "only a dataset runs it, and a worker has no device. Do it after collation"
 _ON_THE_TENSOR = "its input has just left a device. Do it on the tensor, before `.cpu()`"
-_ALONE = "by itself, it costs less than the copies to a device and back. Do it on the tensor"
 _CAST = "numpy.ndarray.astype"
-_NUMPY = ("numpy.", "operator.")
 _FILLS = ("numpy.ones", "numpy.zeros", "numpy.full")
 
 
@@ -78,15 +75,12 @@ class Part:
             return self.reason
         beside = [each for link in self.links for each in link.neighbours]
         moving = [each.operation for each in beside if each.verdict.outcome is Outcome.SAFE]
-        if self.is_media:
+        if self.is_media or any(each.is_media or each.migrated for each in moving):
             return ""
-        if not any(each.is_media or each.migrated for each in moving):
-            if is_only_fetched(self.head.operation.scope):
-                return _IN_WORKERS
-            first = [e.operation for e in self.links if set(e.sources).isdisjoint(self.links)]
-            if first and all(map(follows_download, first)):
-                return _ON_THE_TENSOR
-        return _ALONE if all(map(_is_cheap_and_alone, self.links)) else ""
+        if is_only_fetched(self.head.operation.scope):
+            return _IN_WORKERS
+        first = [link.operation for link in self.links if set(link.sources).isdisjoint(self.links)]
+        return _ON_THE_TENSOR if first and all(map(follows_download, first)) else ""
 
 
 @dataclass(frozen=True)
@@ -150,22 +144,6 @@ def _pays(link: Link, links: list[Link], moving: Container[ast.AST]) -> bool:
         and source.gives_to(link)
         for source in link.sources
     )
-
-
-def _is_cheap_and_alone(link: Link) -> bool:
-    """`img * 10`, `np.clip` or the like, with a copy to the device and one back of its own.
-
-    NumPy's cheap steps are those that are exact for floats: the rest sum, or are transcendental.
-    """
-    spec = link.operation.spec
-    is_cheap = {each.floating for each in spec.variants} == {Parity.EXACT}
-    if not is_cheap or spec.returns != "array" or not spec.source.startswith(_NUMPY):
-        return False
-    for giver in (link, *(each for each in link.sources if each.gives_to(link))):
-        takers = {e.operation.node for e in giver.successors if e.verdict.outcome is Outcome.SAFE}
-        if giver.verdict.outcome is Outcome.SAFE and giver.can_keep(takers):
-            return False
-    return True
 
 
 def _is_fill(operation: Operation) -> bool:
