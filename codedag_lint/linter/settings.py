@@ -1,12 +1,11 @@
 """The settings of each file: flags over the nearest config over the defaults."""
 
 import os
-import re
-import sys
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from codedag_lint.analysis.installed import installed_torch
 from codedag_lint.analysis.words import is_build_output
 from codedag_lint.catalog.finding import Severity
 from codedag_lint.linter.config import Config, absolute, config_in
@@ -25,19 +24,6 @@ DEFAULT_EXCLUDE = (
     *(".svn", ".tox", ".venv", ".vscode", "__pycache__", "__pypackages__", "_build"),
     *("buck-out", "node_modules", "site-packages", "venv"),
 )
-
-
-@cache
-def installed_torch() -> tuple[int, int] | None:
-    """Read from `torch/version.py`: importing torch takes seconds, and `metadata` tens of ms."""
-    for entry in sys.path:
-        try:
-            text = Path(entry, "torch", "version.py").read_bytes()
-        except OSError:
-            continue
-        if match := re.search(rb"^__version__\s*=\s*['\"](\d+)\.(\d+)", text, re.MULTILINE):
-            return int(match[1]), int(match[2])
-    return None
 
 
 class Settings:

@@ -152,3 +152,12 @@ def test_the_installed_torch_is_read_from_disk(tree, monkeypatch):
     root = tree({"torch/version.py": "__version__ = '2.11.0+cpu'\nraise SystemExit"})
     monkeypatch.syspath_prepend(root)
     assert settings.installed_torch.__wrapped__() == (2, 11)
+
+
+@pytest.mark.parametrize("prefix", ["VIRTUAL_ENV", "CONDA_PREFIX", ".venv"])
+def test_a_linter_that_is_installed_apart_reads_the_users_torch(tree, monkeypatch, prefix):
+    root = tree({f"{prefix}/lib/python3.12/site-packages/torch/version.py": "__version__ = '2.5'"})
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.path", [])
+        patch.setattr("os.environ", {prefix: str(root / prefix)})
+        assert settings.installed_torch.__wrapped__() == (2, 5)

@@ -3,12 +3,11 @@
 import ast
 import os
 import re
-import sys
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from codedag_lint.analysis import names
+from codedag_lint.analysis.installed import library_folders
 from codedag_lint.analysis.project import Module, Project
 from codedag_lint.analysis.scopes import Scope
 from codedag_lint.analysis.source import SourceError, SourceFile
@@ -24,16 +23,7 @@ def package_in(folder: Path) -> Path | None:
 
 
 def installed_package() -> Path | None:
-    """The torch of this Python or, for a linter installed apart, of the active environment."""
-    return next(filter(None, (package_in(each / "torch") for each in _library_folders())), None)
-
-
-def _library_folders() -> Iterator[Path]:
-    yield from map(Path, sys.path)
-    for prefix in (os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), ".venv"):
-        if prefix:
-            yield from sorted(Path(prefix).glob("lib/python*/site-packages"))
-            yield Path(prefix, "Lib", "site-packages")
+    return next(filter(None, (package_in(each / "torch") for each in library_folders())), None)
 
 
 class _TorchModule(Module):
