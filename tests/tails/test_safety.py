@@ -193,8 +193,11 @@ def test_a_test_of_its_type_is_never_answered_wrongly():
 @pytest.mark.parametrize("workers", [0, 1])
 def test_an_error_points_at_the_users_line(workers, versions):
     _, fixed = versions(PLAIN.replace("- MEAN", "- MEAN[:2]") + LOADER)
+    reading = iter(fixed.loader(num_workers=workers))
     with pytest.raises(ValueError, match="could not be broadcast") as raised:
-        batches(fixed.loader(num_workers=workers))
+        list(reading)
+    if workers:
+        reading._shutdown_workers()  # The error would keep them until a collection.
     assert "image = (image - MEAN[:2]) / STD" in "".join(traceback.format_exception(raised.value))
 
 
