@@ -177,9 +177,10 @@ def _on_host(
     spec: Spec, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     # These go first, so that any other argument that shares their memory still does on the host.
-    for name in filter(None, (spec.writes, spec.parameters[0] if spec.aliases else "")):
-        index = spec.parameters.index(name)
-        _kept.to_host(args[index] if index < len(args) else kwargs.get(name), shared=True)
+    for name in (spec.writes, spec.parameters[0] if spec.aliases else ""):
+        if name:  # The compiler of torch 2.4 cannot follow `filter`.
+            index = spec.parameters.index(name)
+            _kept.to_host(args[index] if index < len(args) else kwargs.get(name), shared=True)
     return (
         tuple(map(_kept.to_host, args)),
         {name: _kept.to_host(value) for name, value in kwargs.items()},
