@@ -31,6 +31,7 @@ from codedag_lint.planning.tails import find_tails
 from codedag_lint.reporting import runtime_page, runtime_terminal
 from codedag_lint.reporting.runtime_summary import Summary
 from codedag_lint.reporting.terminal import Style
+from codedag_lint.simulator.job import SimulationError
 from codedag_lint.tracing.running import trace_script
 from codedag_lint.tracing.storage import TraceError, read_trace
 from codedag_lint.tracing.trace import Trace
@@ -127,8 +128,12 @@ class Command:
         args, prepare = self._args, None
         assert self._script is not None
         if args.ranks:
-            from codedag_lint.simulator import fake
+            from codedag_lint.simulator import fake, internals
 
+            try:
+                internals.check()
+            except SimulationError as error:
+                raise UsageError(f"--ranks needs the simulator. {error}") from None
             prepare = partial(fake.install, world_size=args.ranks)
         self._out = OutFolder(args.out)
         with tempfile.TemporaryDirectory(prefix="codedag-", ignore_cleanup_errors=True) as folder:

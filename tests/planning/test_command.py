@@ -168,6 +168,13 @@ def test_bad_usage_runs_nothing(tree, cli, arguments, message):
     assert not Path("ran").exists() and Path("mine/plan.json").read_text() == "{}"
 
 
+def test_ranks_with_a_torch_that_the_simulator_cannot_serve(tree, cli, monkeypatch):
+    monkeypatch.delattr("torch._C._current_autograd_node")
+    tree({"a.py": ""})
+    result = cli("--runtime", "a.py", "--ranks", 2)
+    assert (result.code, "cannot serve torch" in result.err, OUT.exists()) == (2, True, False)
+
+
 def test_the_replay_learns_the_threads_that_a_script_sets(tmp_path, monkeypatch):
     import torch
 
