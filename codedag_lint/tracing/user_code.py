@@ -17,6 +17,8 @@ GENERATED = "<string>"
 INLINED = {"<listcomp>", "<setcomp>", "<dictcomp>"}
 
 _INSTALLED = {"site-packages", "dist-packages"}
+#: Python's own modules, and the wrappers that NumPy 1.24 and `decorator` put around functions.
+_LIBRARY_TEXTS = ("<frozen ", "<__array_function__ ", "<decorator-gen-")
 #: A call path may name these or leave them out.
 _OPTIONAL = ("<lambda>", "<genexpr>")
 
@@ -67,7 +69,7 @@ def _is_installed(filename: str) -> bool:
 @cache
 def is_user_file(filename: str) -> bool:
     if filename.startswith("<"):
-        return not filename.startswith("<frozen ")
+        return not filename.startswith(_LIBRARY_TEXTS)
     # Compiled extensions give their frames the relative names of their Cython sources.
     if filename.endswith((".pyx", ".pxd", ".pxi")):
         return False

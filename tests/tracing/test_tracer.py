@@ -310,6 +310,13 @@ def test_the_blocks_variables_are_freed_without_a_collection(fails):
         gc.enable()
 
 
+@pytest.mark.parametrize("filename", ["<__array_function__ internals>", "<decorator-gen-1>"])
+def test_a_wrapper_that_a_library_generates_is_on_no_call_path(filename, graph):
+    names = {"shrink": shrink}
+    exec(compile("def wrapper(image): return shrink(image)", filename, "exec"), names)
+    assert "shrink->cv2.resize" in graph(trace(names["wrapper"], IMAGE)).calls
+
+
 def test_tracers_nest_and_are_used_again(graph):
     outer, inner = EnhancedTracer(), EnhancedTracer()
 
