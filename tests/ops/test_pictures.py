@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from itertools import product
 
 import pytest
 import torch
@@ -79,7 +80,17 @@ def test_an_image_straight_from_a_file(photo, on_cpu, unchecked, kind):
             assert_same(result(ours, frame), result(original, frame))
 
 
-@pytest.mark.parametrize(("kind", "name"), [("JPEG", "rotate"), ("WEBP", "expand")])
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        *product(["JPEG"], ON_FILES),
+        *product(["PNG", "WEBP", "BMP"], ["expand", "convert", "enhance", "Pad"]),
+        ("GIF", "convert"),
+    ],
+)
 def test_a_common_file_reaches_the_kernel(photo, on_cpu, kernels_only, kind, name):
-    results = (call(Image.open(io.BytesIO(_saved(photo, kind)))) for call in ON_FILES[name])
+    data, results = _saved(photo, kind), []
+    for call in reversed(ON_FILES[name]):
+        torch.manual_seed(0)
+        results.append(call(Image.open(io.BytesIO(data))))
     assert_same(*results)
